@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_default_matmul_precision", "highest")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GT_JAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def inputs():
+    """The folder of small, awkward input files."""
+    return Path(__file__).parent / "inputs"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real data sets, which are not part of the repository."""
+    if not os.environ.get("GT_JAX_DATA"):
+        pytest.skip("set GT_JAX_DATA to the folder of real data sets")
+    return Path(os.environ["GT_JAX_DATA"])
