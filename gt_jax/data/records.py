@@ -26,6 +26,7 @@ class Records:
         graph_columns, node_columns: Named values of each graph and of each node.
         targets: The columns that the format itself marks as labels.
         splits: The official split, as rows at the level of `targets`.
+        refused_rows: For each of `refused`, its position among all the rows, usable or not.
     """
 
     origin: str
@@ -41,3 +42,4 @@ class Records:
     splits: Mapping[str, Int[np.ndarray, "_"]] | None = None
     refused: Sequence[Refusal] = ()
     notes: Sequence[str] = ()
+    refused_rows: Sequence[int] = ()
