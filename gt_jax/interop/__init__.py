@@ -1,0 +1,1 @@
+"""The weights of other implementations, as those of our models."""

@@ -1,0 +1,1 @@
+"""The Flax layers that the models are assembled from."""
