@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from gt_jax.data.config import DataConfig
+from gt_jax.data.tables.cells import shortened
 from gt_jax.graphs import Graphs
 from gt_jax.schema import Schema, Targets
 
@@ -40,7 +41,11 @@ class Refusal(NamedTuple):
 
     place: str  # "assay.csv, line 22"
     value: str
-    reason: str
+    reason: str  # "it has a ring that is not closed"
+
+    def __str__(self) -> str:
+        value = f" ({shortened(self.value)!r})" if self.value else ""
+        return f"{self.place}{value}: {self.reason}"
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,14 @@ def text_lines(path: Path, limits: Limits) -> Iterator[str]:
         raise InputError(f"{path} is empty. Save or copy it again.")
 
 
+def is_empty(path: Path, limits: Limits) -> bool:
+    """Whether the file holds nothing, once it is unpacked."""
+    if path.stat().st_size == 0:
+        return True
+    with open_binary(path, limits) as file:
+        return not file.read(1)
+
+
 def missing_file(path: Path) -> InputError:
     """The error for a path that does not exist, which offers a neighbour with a similar name."""
     try:
