@@ -3,7 +3,6 @@
 The addresses and layouts are those that the `ogb` and `torch_geometric` packages state.
 """
 
-import csv
 import functools
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +12,10 @@ import numpy as np
 from gt_jax.data.config import Limits
 from gt_jax.data.named.source import NamedSource
 from gt_jax.data.named.storage import fetch, find_local, prepared, unpack_folder
-from gt_jax.data.opening import text_lines
 from gt_jax.data.pickles import read_pickle
 from gt_jax.data.readers.ogb import read_ogb
 from gt_jax.data.readers.tu import read_tu
+from gt_jax.data.tables import open_table
 from gt_jax.errors import InputError
 
 OGB_URL = "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download"
@@ -99,7 +98,7 @@ def open_moleculenet(name: str, limits: Limits) -> NamedSource:
     file = table.file.removesuffix(".gz")
     places = (f"{folder}{file}{end}" for folder in ("moleculenet/", "") for end in ("", ".gz"))
     path = find_local(*places) or fetch(f"{MOLECULENET_URL}/{table.file}", limits)
-    columns = [table.target] if table.target else next(csv.reader(text_lines(path, limits)))
+    columns = [table.target] if table.target else open_table(path, limits).header
     defaults = {
         "smiles_column": table.smiles_column,
         "targets": tuple(name for name in columns if name not in (table.smiles_column, "mol_id")),

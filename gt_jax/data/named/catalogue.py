@@ -12,7 +12,6 @@ from gt_jax.data.named.zinc import open_zinc
 
 _OPENERS: dict[str, Callable[[Limits], NamedSource]] = {
     "quickstart": open_quickstart,
-    **{name: partial(lambda name, _limits: generate(name), name) for name in GENERATORS},
     "zinc-12k": open_zinc,
     "pcqm4mv2": benchmarks.open_pcqm4mv2,
     **{name: partial(benchmarks.open_ogb, name) for name in benchmarks.OGB},
@@ -22,7 +21,7 @@ _OPENERS: dict[str, Callable[[Limits], NamedSource]] = {
 
 
 def names() -> list[str]:
-    return list(_OPENERS)
+    return [*_OPENERS, *GENERATORS]
 
 
 def open_named(name: str, config: DataConfig) -> NamedSource | None:
@@ -30,5 +29,7 @@ def open_named(name: str, config: DataConfig) -> NamedSource | None:
 
     A public set is looked for in the folder that `GT_JAX_DATA` names, and else downloaded once.
     """
+    if name.lower() in GENERATORS:
+        return generate(name.lower(), config)
     opener = {known.lower(): opener for known, opener in _OPENERS.items()}.get(name.lower())
     return None if opener is None else opener(config.limits)

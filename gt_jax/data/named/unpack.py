@@ -30,7 +30,7 @@ def unpack(path: Path, folder: Path, limits: Limits) -> None:
                         shutil.copyfileobj(source, copy)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(
-            f"{path} is cut short or damaged ({error}). Delete it and run again, to download it anew."
+            f"{path} is cut short or damaged ({error}). Delete it, and it is downloaded anew."
         ) from error
 
 

@@ -120,7 +120,7 @@ class _Reader:
             return type("Placeholder", (Placeholder,), {"name": full_name})
         raise InputError(
             f"{self._path} holds an object of type {full_name}, which is not loaded because that "
-            "could run code. Save it again with only tensors, numbers, text, lists and dictionaries."
+            "could run code. Save it again with only tensors and plain Python values."
         )
 
     def _reserve(self, count: int) -> None:

@@ -131,7 +131,7 @@ def _label_columns(singles: Sequence[SingleGraph], of_nodes: bool) -> dict[str, 
             raise InputError(
                 f"{singles[index].place} has {part.size} values in y for {singles[index].n_node} "
                 f"nodes, and {singles[first].place} has {parts[first].size} for "
-                f"{singles[first].n_node}. Give every graph the same number, or a row for each node."
+                f"{singles[first].n_node}. Give all the same number, or a row for each node."
             )
     floats = all(part.dtype.kind == "f" for part in parts.values())
     gap = math.nan if floats else None

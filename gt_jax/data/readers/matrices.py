@@ -1,6 +1,5 @@
 """Text files that hold nothing but numbers, as OGB's and the TU data sets' do."""
 
-import io
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -13,18 +12,21 @@ from gt_jax.data.config import Limits
 from gt_jax.data.opening import open_binary, text_lines
 from gt_jax.errors import InputError
 
+_BLOCK_BYTES = 2**18
+_MOST_DIGITS = 9
+
 
 def read_matrix(
     path: Path, limits: Limits, *, rows: int | None = None
 ) -> Real[np.ndarray, "row column"]:
     """Integers if every cell is written as one, and floats otherwise."""
-    for dtype in (np.int32, np.float64):
-        with open_binary(path, limits) as binary:
-            matrix = _parse(io.TextIOWrapper(binary, "ascii"), dtype)
-        if matrix is not None:
-            break
-    else:
-        matrix = _parse_by_line(path, limits)
+    attempts = (  # The fastest first.
+        lambda: _parse_digits(path, limits),
+        lambda: _parse(text_lines(path, limits), np.int32),
+        lambda: _parse(text_lines(path, limits), np.float64),
+        lambda: _parse_by_line(path, limits),
+    )
+    matrix = next(result for attempt in attempts if (result := attempt()) is not None)
     _check_rows(path, matrix, rows)
     if matrix.dtype.kind == "f" and not np.isfinite(matrix).all():
         row = np.flatnonzero(~np.isfinite(matrix).all(axis=1))[0]
@@ -58,6 +60,7 @@ def read_labels(path: Path, limits: Limits, *, rows: int) -> Float[np.ndarray, "
         for number, line in enumerate(text_lines(path, limits)):
             cells = line.strip().replace('""', "")
             if cells or number < rows:
+                # Twice, since neighbouring gaps share a comma.
                 yield f",{cells},".replace(",,", ",nan,").replace(",,", ",nan,")[1:-1]
 
     matrix = _parse(filled(), np.float64)
@@ -67,8 +70,38 @@ def read_labels(path: Path, limits: Limits, *, rows: int) -> Float[np.ndarray, "
     return matrix
 
 
+def _parse_digits(path: Path, limits: Limits) -> Int[np.ndarray, "row column"] | None:
+    """Reads nothing but digits, commas and line ends, several times faster than `np.loadtxt`."""
+    blocks = []
+    with open_binary(path, limits) as file:
+        while start := file.read(_BLOCK_BYTES):
+            rest = file.readline(_BLOCK_BYTES)
+            block = _digit_block(start + rest) if len(rest) < _BLOCK_BYTES else None
+            if block is None:
+                return None
+            blocks.append(block)
+    return np.concatenate(blocks) if len({block.shape[1] for block in blocks}) == 1 else None
+
+
+def _digit_block(text: bytes) -> Int[np.ndarray, "row column"] | None:
+    text = text.replace(b", ", b",").replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n"
+    columns = text.count(b",", 0, text.index(b"\n")) + 1
+    if text.translate(None, b"0123456789") != (b"," * (columns - 1) + b"\n") * text.count(b"\n"):
+        return None
+    digits = np.frombuffer(text, np.uint8) - np.uint8(ord("0"))
+    ends = np.flatnonzero(digits > 9)
+    lengths = np.diff(ends, prepend=-1) - 1
+    if lengths.min() < 1 or lengths.max() > _MOST_DIGITS:
+        return None
+    values = digits[ends - 1].astype(np.int32)
+    for power in range(1, lengths.max()):
+        longer = np.flatnonzero(lengths > power)
+        values[longer] += digits[ends[longer] - 1 - power] * np.int32(10**power)
+    return values.reshape(-1, columns)
+
+
 def _parse(lines: Iterable[str], dtype: type) -> Real[np.ndarray, "row column"] | None:
-    """The fast path, for plain comma-separated numbers."""
+    """Reads plain comma-separated numbers."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # A file may rightly have no rows.

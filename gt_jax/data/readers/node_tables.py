@@ -1,18 +1,20 @@
 """One graph as a folder of tables: `nodes.csv`, `edges.csv` and, optionally, `features.csv`."""
 
 import collections
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Real
 
 from gt_jax.data.config import Limits
 from gt_jax.data.opening import format_suffix
 from gt_jax.data.readers.edges import build_graphs
 from gt_jax.data.readers.matrices import read_matrix
 from gt_jax.data.records import Records
-from gt_jax.data.tables import Table, read_table
+from gt_jax.data.tables import Table, open_table
+from gt_jax.data.tables.cells import parse_numbers
 from gt_jax.errors import InputError, quoted
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -20,6 +22,7 @@ _NODE_IDS = ("node_id", "id", "node", "name")
 _SENDERS = ("source", "src", "from")
 _RECEIVERS = ("target", "dst", "to")
 _DIRECTIONS = ("directed", "undirected")
+_FEATURE = re.compile(r"(x|feat|features?)[ _]?\d+|feat|features?", re.IGNORECASE)
 
 
 def is_table_folder(folder: Path) -> bool:
@@ -31,7 +34,7 @@ def read_node_tables(folder: Path, limits: Limits) -> Records:
     for name in ("nodes", "edges", "features"):
         if len(paths := _find(folder, name)) > 1:
             raise InputError(f"{folder} holds {quoted(path.name for path in paths)}. Keep one.")
-    nodes, edges = read_table(node_path, limits), read_table(edge_path, limits)
+    nodes, edges = _read(node_path, _NODE_IDS, limits), _read(edge_path, _SENDERS, limits)
     id_column = _require(node_path, nodes, _NODE_IDS)
     names = nodes.columns[id_column]
     position = _positions(node_path, names, nodes.lines)
@@ -41,12 +44,14 @@ def read_node_tables(folder: Path, limits: Limits) -> Records:
     weight, direction = _column(edges, ("weight",)), _column(edges, ("type",))
     if direction and not any(cell.lower() in _DIRECTIONS for cell in edges.columns[direction]):
         direction = None
-    features = _find(folder, "features")
+    named = [name for name in nodes.header if _FEATURE.fullmatch(name)]
+    features = [_feature(node_path, nodes, name) for name in named]
+    features += [read_matrix(path, limits, rows=len(names)) for path in _find(folder, "features")]
     graphs, notes = build_graphs(
         np.array([len(names)]),
         np.stack(ends, axis=1),
-        nodes=read_matrix(features[0], limits, rows=len(names)) if features else None,
-        edges=_weights(edge_path, edges, weight) if weight else None,
+        nodes=np.hstack(features) if features else None,
+        edges=np.nan_to_num(_numbers(edge_path, edges, weight), nan=1) if weight else None,
         undirected=_undirected(edge_path, edges, direction) if direction else True,
     )
     if unused := [name for name in edges.header if name not in (*end_columns, weight, direction)]:
@@ -57,7 +62,9 @@ def read_node_tables(folder: Path, limits: Limits) -> Records:
         graphs=graphs,
         places=[str(folder)],
         node_names=names,
-        node_columns={name: cells for name, cells in nodes.columns.items() if name != id_column},
+        node_columns={
+            name: cells for name, cells in nodes.columns.items() if name not in (id_column, *named)
+        },
         targets=(label,) if label else (),
         notes=notes,
     )
@@ -70,6 +77,10 @@ def _find(folder: Path, name: str) -> list[Path]:
         if format_suffix(path) in _SUFFIXES
         and path.name.lower().removesuffix(".gz") == name + format_suffix(path)
     ]
+
+
+def _read(path: Path, known_names: Sequence[str], limits: Limits) -> Table:
+    return open_table(path, limits, re.compile("|".join(known_names), re.I)).gather()
 
 
 def _column(table: Table, choices: Sequence[str]) -> str | None:
@@ -113,16 +124,26 @@ def _ends(path: Path, table: Table, column: str, position: dict[str, int]) -> In
     return ends
 
 
-def _weights(path: Path, table: Table, column: str) -> Float[np.ndarray, "edge 1"]:
-    weights = np.ones((len(table.lines), 1), np.float32)
-    for row, cell in enumerate(table.columns[column]):
-        try:
-            weights[row] = float(cell or 1)
-        except ValueError:
-            raise InputError(
-                f"{path}, line {table.lines[row]} has the weight {cell!r}. It must be a number."
-            ) from None
-    return weights
+def _numbers(path: Path, table: Table, column: str) -> Float[np.ndarray, "row 1"]:
+    values, problems = parse_numbers(table.columns[column])
+    if problems:
+        row = min(problems)
+        raise InputError(
+            f"{path}, line {table.lines[row]}: {table.columns[column][row]!r} in column {column!r} "
+            f"{problems[row]}."
+        )
+    return values[:, None]
+
+
+def _feature(path: Path, table: Table, column: str) -> Real[np.ndarray, "node 1"]:
+    values = _numbers(path, table, column)
+    if np.isnan(values).any():
+        raise InputError(
+            f"{path}, line {table.lines[int(np.isnan(values).argmax())]} has no value in the "
+            f"feature column {column!r}. Fill it in."
+        )
+    whole = all(cell.isdecimal() and len(cell) < 10 for cell in table.columns[column])
+    return values.astype(np.int32) if whole else values
 
 
 def _undirected(path: Path, table: Table, column: str) -> Bool[np.ndarray, "edge"]:

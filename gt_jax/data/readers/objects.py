@@ -1,5 +1,6 @@
 """Graphs that are handed over in Python. PyTorch Geometric is recognised but never imported."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from gt_jax.data.readers.networks import from_networkx
 from gt_jax.data.readers.rows import from_row
 from gt_jax.data.readers.single import BadGraph, SingleGraph, as_array, feature_rows, whole_numbers
 from gt_jax.data.records import Records
-from gt_jax.errors import InputError
+from gt_jax.errors import InputError, quoted
 from gt_jax.graphs import Graphs, Spans
 
 _ORIGIN = "the list of graphs"
@@ -26,8 +27,8 @@ def from_objects(objects: Any) -> Records:
     columns, which are features only if they are named as such.
     """
     several = isinstance(objects, Iterable) or hasattr(objects, "__getitem__")
-    if _is_graph(objects) or isinstance(objects, str) or not several:
-        objects = [objects]
+    several = several and not _is_graph(objects) and not isinstance(objects, str)
+    objects = list(objects) if several else [objects]
     singles: list[SingleGraph] = []
     try:
         for item in objects:
@@ -37,7 +38,14 @@ def from_objects(objects: Any) -> Records:
         raise InputError(f"Cannot use graph {len(singles)}: {error}.") from None
     if not singles:
         raise InputError("The list of graphs is empty. Pass at least one graph.")
-    return collect(_ORIGIN, singles)
+    records = collect(_ORIGIN, singles)
+    if any(isinstance(item, jraph.GraphsTuple) and item.globals is not None for item in objects):
+        note = (
+            f"The graphs' globals are the columns {quoted(records.graph_columns)}. The model sees "
+            "them only if data.features names them."
+        )
+        return dataclasses.replace(records, notes=[*records.notes, note])
+    return records
 
 
 def _is_graph(item: Any) -> bool:

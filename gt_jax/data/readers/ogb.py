@@ -8,7 +8,9 @@ from jaxtyping import Int
 
 from gt_jax.data.config import Limits
 from gt_jax.data.dataset import SPLITS
+from gt_jax.data.molecules.vocabulary import SCHEMA as MOLECULE_SCHEMA
 from gt_jax.data.opening import text_lines
+from gt_jax.data.places import Places
 from gt_jax.data.readers.columns import matrix_columns
 from gt_jax.data.readers.edges import build_graphs
 from gt_jax.data.readers.features import infer_schema
@@ -17,8 +19,6 @@ from gt_jax.data.records import Records
 from gt_jax.errors import InputError
 from gt_jax.graphs import Graphs, Spans, owners
 from gt_jax.schema import Features, Schema
-
-MOLECULE_SCHEMA = Schema(Features((119, 5, 12, 12, 10, 6, 6, 2, 2)), Features((5, 6, 2)))
 
 
 def is_ogb_folder(folder: Path) -> bool:
@@ -46,13 +46,13 @@ def read_ogb(folder: Path, limits: Limits) -> Records:
 
     splits = None
     if schemes := sorted(path for path in folder.glob("split/*") if _find(path, "train")):
-        splits = read_split_folder(schemes[0], rows, limits)
+        splits = _read_split(schemes[0], rows, limits)
         if len(schemes) > 1:
             notes.append(f"Of the {len(schemes)} splits, {schemes[0].name!r} is the official one.")
     return Records(
         origin=str(folder),
         graphs=graphs,
-        places=[f"{folder}, graph {index}" for index in range(count)],
+        places=Places(f"{folder}, graph", np.arange(count)),
         schema=MOLECULE_SCHEMA if molecules else _stated_schema(folder, graphs, limits),
         molecules=molecules,
         smiles=smiles,
@@ -64,7 +64,7 @@ def read_ogb(folder: Path, limits: Limits) -> Records:
     )
 
 
-def read_split_folder(folder: Path, rows: int, limits: Limits) -> dict[str, Int[np.ndarray, "_"]]:
+def _read_split(folder: Path, rows: int, limits: Limits) -> dict[str, Int[np.ndarray, "_"]]:
     """The rows, counted from 0, that `train.csv.gz`, `valid.csv.gz` and `test.csv.gz` list."""
     splits = {name: np.zeros(0, np.int64) for name in SPLITS}
     for name in SPLITS:

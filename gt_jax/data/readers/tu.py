@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Real
 
 from gt_jax.data.config import Limits
+from gt_jax.data.places import Places
 from gt_jax.data.readers.columns import as_column, matrix_columns
 from gt_jax.data.readers.edges import build_graphs
 from gt_jax.data.readers.features import MAX_CATEGORIES, with_one_hot
@@ -63,7 +64,7 @@ def read_tu(folder: Path, limits: Limits) -> Records:
     return Records(
         origin=str(folder),
         graphs=graphs,
-        places=[f"{folder}, graph {index + 1}" for index in range(len(n_node))],
+        places=Places(f"{folder}, graph", numbers + 1),
         graph_columns={**classes, **values},
         targets=tuple(values or classes),
         notes=notes,
