@@ -1,11 +1,15 @@
 """LayerNorm and BatchNorm, in float32 and with PyTorch's constants."""
 
+from typing import Literal
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from gt_jax.parallel import stack_across_devices
+
+NormKind = Literal["batch", "layer", "none"]
 
 _EPSILON = 1e-5
 _MOMENTUM = 0.1
@@ -47,6 +51,15 @@ class BatchNorm(nn.Module):
             variance = jnp.where(enough, squares / jnp.maximum(count, 1), variance)
         # Left alone, padding rows would grow by 1/√ε in every layer whose real rows are all alike.
         return _scaled(self, jnp.where(mask[:, None], x - mean, 0), variance)
+
+
+def normalise(
+    kind: NormKind, x: Float[Array, "row dim"], mask: Bool[Array, "row"], *, train: bool, name: str
+) -> Float[Array, "row dim"]:
+    """The norm that a config chose, as a part of the calling module. It always returns float32."""
+    if kind == "batch":
+        return BatchNorm(name=name)(x, mask, train=train)
+    return LayerNorm(name=name)(x) if kind == "layer" else x.astype(jnp.float32)
 
 
 def _moments(
