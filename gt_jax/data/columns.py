@@ -129,7 +129,7 @@ def _items(name: str, column: Column, place: Place) -> Mapping[str, Column]:
         rows.append([""] * width if is_missing(cell) else split(cell))
         if len(rows[-1]) != width or not (width and (is_list(cell) or is_missing(cell))):
             raise InputError(
-                f"{place(row)}: {shortened(cell)!r} in column {name!r} is not a list of {width or 1} "
-                "values. Give every row a list of the same length, with nan for a missing value."
+                f"{place(row)}: {shortened(cell)!r} in column {name!r} is not a list of "
+                f"{width or 1} values. Give every row as many, with nan for a missing one."
             )
     return {f"{name}_{i}": items for i, items in enumerate(zip(*rows, strict=True))}

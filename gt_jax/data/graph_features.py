@@ -36,7 +36,7 @@ def descriptors_of(
         return None
     if records.smiles is None:
         raise InputError(
-            f"data.descriptors and data.fingerprint_bits need SMILES, and {records.origin} has none."
+            f"data.descriptors and data.fingerprint_bits need SMILES. {records.origin} has none."
         )
     return molecule_descriptors(records.smiles, inputs.descriptors, inputs.fingerprint_bits, limits)
 

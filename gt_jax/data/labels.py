@@ -18,6 +18,7 @@ from gt_jax.schema import Level, Targets, TaskKind
 _NEGATIVE = {"0", "-1", "-", "false", "f", "no", "n", "negative", "neg", "inactive", "falsch"}
 _POSITIVE = {"1", "+1", "+", "true", "t", "yes", "y", "positive", "pos", "active", "wahr"}
 _DENIAL = re.compile(r"(no[nt]?|in|im|un)[ _-]?(?P<word>.+)|no[nt]?[ _-].*|.*-|low|none|decoy")
+_STARTS_AS_NUMBER = re.compile(r"\W*\d")
 # Consecutive whole numbers are taken for classes up to this many, and for counts above it.
 _MOST_NUMBERED_CLASSES = {"graph": 20, "node": 200}
 
@@ -72,17 +73,26 @@ def encode_labels(
 
 
 def _read(name: str, column: Column, task: TaskKind | None, place: Place) -> np.ndarray | _Classes:
-    """Numbers where the column is mostly numbers, and otherwise classes."""
+    """Numbers, or classes where the column holds words."""
     values, problems = numbers(column)
-    if problems and task != "regression":
-        cells = texts(column)
-        counted = int(np.isfinite(values).sum())
-        distinct = {folded(cell) for cell in set(cells) if not is_missing(cell)}
-        is_measured = counted >= len(problems) or any(is_bound(cells[row]) for row in problems)
-        is_measured |= all("not a number" not in problem for problem in problems.values())
-        if task is not None or not is_measured or distinct <= _NEGATIVE | _POSITIVE:
-            return _worded_classes(cells)
-    return checked_numbers(name, column, place) if problems else values
+    if not problems:
+        return values
+    cells = texts(column)
+    if task == "regression" or (task is None and _looks_measured(cells, problems)):
+        return checked_numbers(name, column, place)
+    return _worded_classes(cells)
+
+
+def _looks_measured(cells: Sequence[str], problems: Mapping[int, str]) -> bool:
+    """Whether the cells that are no numbers are slips, such as `>3` or `5 nM`, and not classes."""
+    filled = [cell for cell in cells if not is_missing(cell)]
+    distinct = set(filled)
+    if set(map(folded, distinct)) <= _NEGATIVE | _POSITIVE:
+        return False
+    if 2 * len(problems) <= len(filled) or any(map(is_bound, distinct)):
+        return True
+    is_varied = 2 * len(distinct) > len(filled)
+    return is_varied and 2 * sum(map(bool, map(_STARTS_AS_NUMBER.match, distinct))) > len(distinct)
 
 
 def _kind(read: Mapping[str, np.ndarray | _Classes], level: Level, origin: str) -> TaskKind:

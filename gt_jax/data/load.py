@@ -126,7 +126,7 @@ def load_for_evaluation(
         targets.names,
         origin=records.origin,
         place=place,
-        advice="The model predicts it, so evaluation needs it. For data without labels, use predict.",
+        advice="Evaluation needs what the model predicts. For data without labels, use predict.",
     )
     values = encode_labels(list(columns.values()), targets, place)
     if records.splits is None:

@@ -54,7 +54,7 @@ def find_source(source: Any, config: DataConfig) -> Source:
     if Path(text).suffix or len(Path(text).parts) > 1:
         raise missing_file(Path(text))
     raise InputError(
-        f"{text!r} is neither a file nor the name of a data set. {did_you_mean(text, named.names())}"
+        f"{text!r} is neither a file nor a named data set. {did_you_mean(text, named.names())}"
     )
 
 

@@ -133,6 +133,6 @@ def _repeats(dataset: Dataset, identities: Int[np.ndarray, "graph"] | None) -> I
             if first in identities[graphs]
         ]
         yield (
-            f"In more than one split, which flatters the scores: {_count(len(shared), 'molecule')}, "
+            f"In more than one split, which flatters scores: {_count(len(shared), 'molecule')}, "
             f"such as {' and '.join(places)}"
         )

@@ -81,7 +81,8 @@ def _is_plausible(column: Column) -> bool:
         return True
     if all(map(str.isdecimal, distinct)):
         padded = any(len(cell) > 1 and cell.startswith("0") for cell in distinct)
-        return not (padded or len(distinct) == len(cells) >= _FEWEST_SERIAL_NUMBERS)
+        counts_rows = len(cells) > 2 and cells == list(map(str, range(len(cells))))
+        return not (padded or counts_rows or len(distinct) == len(cells) >= _FEWEST_SERIAL_NUMBERS)
     if 2 * sum(is_number(cell) or is_bound(cell) for cell in cells) >= len(cells):
         return True
     return len(distinct) <= max(2, len(cells) // 2)

@@ -64,7 +64,7 @@ def scaffolds(structures: Sequence[str], *, max_nodes: int) -> Int[np.ndarray, "
             scaffold = Chem.MurckoDecompose(molecule)
             scaffold.UpdatePropertyCache(strict=False)
             Chem.FastFindRings(scaffold)
-            keys[row] = text_hash(Chem.MolToSmiles(scaffold, isomericSmiles=False))
+            keys[row] = text_hash(parsing.write_smiles(scaffold, isomericSmiles=False))
     return keys
 
 

@@ -37,7 +37,7 @@ class Featurised(NamedTuple):
 
 
 class _Columns:
-    """Collects RDKit's raw values with no Python code per atom, and finds their slots at the end."""
+    """Collects RDKit's raw values with no Python code per atom, then finds their slots."""
 
     def __init__(self, kind: type, columns: Mapping[str, Sequence[Any]]) -> None:
         self._slots = list(columns.values())

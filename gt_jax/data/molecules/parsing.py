@@ -2,12 +2,18 @@
 
 import collections
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from rdkit import Chem
 
 from gt_jax.data.tables.cells import is_missing
 
 _SMILES_AND_EXTENSION = re.compile(r"\S+(\s+\|[^|]*\|)?")
+_ATOM = re.compile(r"\[[^\[\]]*\]|[BCNOPSFIbcnops*]")
+_MOST_ATOMS_PER_NODE = 5  # Methane, with its hydrogens written out.
+_MOST_ATOMS_ON_ANY_STACK = 500
+_STACK_BYTES_PER_ATOM = 2**14
 
 
 class NotAMolecule(Exception):
@@ -22,6 +28,10 @@ def parse(structure: str, max_atoms: int) -> Chem.Mol:
     """The molecule without its hydrogen atoms, numbered as in `structure`."""
     read = Chem.MolFromMolBlock if is_molfile(structure) else _read_smiles
     if len(structure) > max_atoms:  # Counted first, since sanitising a giant takes minutes.
+        if not is_molfile(structure):
+            written = _ATOM.subn("", structure.partition(" ")[0])[1]
+            if written > _MOST_ATOMS_PER_NODE * max_atoms:
+                raise _too_large(written, max_atoms)
         _check_size(read(structure, sanitize=False), max_atoms)
     molecule = read(structure)
     if molecule is None:
@@ -31,13 +41,26 @@ def parse(structure: str, max_atoms: int) -> Chem.Mol:
     return molecule
 
 
+def write_smiles(molecule: Chem.Mol, **options: bool) -> str:
+    """RDKit recurses along a chain, so a long one gets a thread with the stack that it needs."""
+    if molecule.GetNumAtoms() <= _MOST_ATOMS_ON_ANY_STACK:
+        return Chem.MolToSmiles(molecule, **options)
+    with ThreadPoolExecutor(1) as pool:
+        usual = threading.stack_size(molecule.GetNumAtoms() * _STACK_BYTES_PER_ATOM)
+        try:
+            smiles = pool.submit(Chem.MolToSmiles, molecule, **options)
+        finally:
+            threading.stack_size(usual)
+        return smiles.result()
+
+
 def canonical_smiles(molecule: Chem.Mol, structure: str) -> str:
     """One spelling for each molecule. Atom map numbers are no part of it, and are removed."""
     if ":" in structure or is_molfile(structure):
         for atom in molecule.GetAtoms():
             atom.SetAtomMapNum(0)
     try:
-        return Chem.MolToSmiles(molecule)
+        return write_smiles(molecule)
     except (ValueError, RuntimeError) as error:
         raise NotAMolecule(f"it cannot be written as a SMILES ({error})") from error
 
@@ -59,7 +82,7 @@ def canonical_form(molecule: Chem.Mol, structure: str, smiles: str) -> tuple[Che
 
 def smiles_in_order(molecule: Chem.Mol) -> str:
     """A SMILES for drawing, whose atoms have the molecule's own numbers."""
-    smiles = Chem.MolToSmiles(molecule, canonical=False)
+    smiles = write_smiles(molecule, canonical=False)
     if _written_order(molecule) == list(range(molecule.GetNumAtoms())):
         return smiles
     # No walk visits the atoms in order, so each stands alone and every bond closes a "ring".
@@ -96,7 +119,11 @@ def _check_size(molecule: Chem.Mol | None, max_atoms: int) -> None:
         return
     count = molecule.GetNumHeavyAtoms() or molecule.GetNumAtoms()
     if count > max_atoms:
-        raise NotAMolecule(f"it has {count:,} atoms, over data.limits.max_nodes ({max_atoms:,})")
+        raise _too_large(count, max_atoms)
+
+
+def _too_large(count: int, max_atoms: int) -> NotAMolecule:
+    return NotAMolecule(f"it has {count:,} atoms, over data.limits.max_nodes ({max_atoms:,})")
 
 
 def _diagnose(structure: str, unsanitised: Chem.Mol | None) -> str:
