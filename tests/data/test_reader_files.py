@@ -102,6 +102,13 @@ def test_node_tables(tmp_path, edges):
     assert records.node_names == ["b", "a", "c"] and records.targets == ("label",)
 
 
+def test_whole_numbers_with_a_point_name_the_same_node(tmp_path):
+    files = {"nodes.csv": "id\n1\n2.0\nTotal\n", "edges.csv": "source,target\n1.0,2\n"}
+    records = read(write(tmp_path, files))
+    assert pairs(records) == [(0, 1), (1, 0)]
+    assert records.notes == ["Nodes with no edge: 'Total'."]
+
+
 def test_a_type_column_directs_edges(tmp_path):
     edges = "Source,Target,Type\na,b,Directed\nb,c,Undirected\n"
     assert pairs(read(write(tmp_path, TABLES | {"edges.csv": edges}))) == [(1, 0), (0, 2), (2, 0)]
@@ -177,6 +184,12 @@ def test_json_lines_are_not_read_ahead(tmp_path):
     assert pairs(next(chunks)) == [(0, 1), (1, 0)]
     with pytest.raises(InputError, match="max_line_bytes"):
         next(chunks)
+
+
+def test_json_numbers_in_quotation_marks(tmp_path):
+    row = {"edge_index": [["0"], ["1"]], "x": ["3", "4"], "edge_attr": ["0.5"], "num_nodes": "2"}
+    graphs = read(write(tmp_path, {"g.jsonl": json.dumps(row)}) / "g.jsonl").graphs
+    assert infer_schema(graphs) == Schema(Features((5,)), Features(floats=1))
 
 
 def test_missing_json_labels(tmp_path):

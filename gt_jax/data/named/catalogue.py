@@ -30,6 +30,6 @@ def open_named(name: str, config: DataConfig) -> NamedSource | None:
     A public set is looked for in the folder that `GT_JAX_DATA` names, and else downloaded once.
     """
     if name.lower() in GENERATORS:
-        return generate(name.lower(), config)
+        return generate(name.lower())
     opener = {known.lower(): opener for known, opener in _OPENERS.items()}.get(name.lower())
     return None if opener is None else opener(config.limits)

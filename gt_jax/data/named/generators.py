@@ -1,18 +1,14 @@
 """Synthetic data sets. Each is drawn from a fixed seed, so a name always means the same graphs."""
 
-import dataclasses
 import itertools
 from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Int, Real
 
-from gt_jax.data.config import DataConfig
 from gt_jax.data.named.source import NamedSource
 from gt_jax.data.readers.collect import collect
 from gt_jax.data.readers.single import SingleGraph
-from gt_jax.data.splits import stratified_split
-from gt_jax.graphs import Spans
 
 GRAPHS = 1000
 COLOURS = ("blue", "green", "red", "yellow")
@@ -21,20 +17,14 @@ COLOURS = ("blue", "green", "red", "yellow")
 Random = np.random.RandomState
 
 
-def generate(name: str, config: DataConfig) -> NamedSource:
+def generate(name: str) -> NamedSource:
     draw, classes, level = GENERATORS[name]
     random = Random(0)
     labels = random.permutation(GRAPHS) % classes
     singles = [draw(random, label, f"{name}, graph {i}") for i, label in enumerate(labels.tolist())]
     task = "binary" if classes == 2 else "multiclass"
-    defaults = {"targets": ("y",), "task": task, "level": level}
-    records = collect(name, singles)
-    if level == "graph":
-        return NamedSource(records, defaults | {"split": "stratified"}, "accuracy")
-    # Graphs with node labels have no class to stratify by in general, but each of these has one.
-    drawn = stratified_split(labels, list(config.split_fractions), config.split_seed)
-    splits = {split: Spans.of(records.graphs.n_node).rows(rows) for split, rows in drawn.items()}
-    return NamedSource(dataclasses.replace(records, splits=splits), defaults, "accuracy")
+    defaults = {"targets": ("y",), "task": task, "level": level, "split": "stratified"}
+    return NamedSource(collect(name, singles), defaults, "accuracy")
 
 
 def _dumbbell(random: Random, label: int, place: str) -> SingleGraph:

@@ -47,13 +47,18 @@ def read_node_tables(folder: Path, limits: Limits) -> Records:
     named = [name for name in nodes.header if _FEATURE.fullmatch(name)]
     features = [_feature(node_path, nodes, name) for name in named]
     features += [read_matrix(path, limits, rows=len(names)) for path in _find(folder, "features")]
+    weights = _numbers(edge_path, edges, weight) if weight else None
     graphs, notes = build_graphs(
         np.array([len(names)]),
         np.stack(ends, axis=1),
         nodes=np.hstack(features) if features else None,
-        edges=np.nan_to_num(_numbers(edge_path, edges, weight), nan=1) if weight else None,
+        edges=None if weights is None else np.nan_to_num(weights, nan=1),
         undirected=_undirected(edge_path, edges, direction) if direction else True,
     )
+    if weights is not None and (missing := np.isnan(weights).sum()):
+        notes.append(f"Edges with no weight, for which 1 is used: {missing:,}.")
+    if alone := np.setdiff1d(np.arange(len(names)), ends).tolist():
+        notes.append(f"Nodes with no edge: {quoted((names[node] for node in alone), most=3)}.")
     if unused := [name for name in edges.header if name not in (*end_columns, weight, direction)]:
         notes.append(f"Columns of {edge_path.name} that are not used: {quoted(unused)}.")
     label = _column(nodes, ("label", "y"))
@@ -114,7 +119,10 @@ def _positions(path: Path, names: Sequence[str], lines: Sequence[int]) -> dict[s
 
 def _ends(path: Path, table: Table, column: str, position: dict[str, int]) -> Int[np.ndarray, "_"]:
     cells = table.columns[column]
-    ends = np.array([position.get(cell, -1) for cell in cells], np.int64)
+    # pandas writes 7 as 7.0 in a column that once held a missing value.
+    whole = {name.removesuffix(".0"): index for name, index in position.items()}
+    found = [position.get(cell, whole.get(cell.removesuffix(".0"), -1)) for cell in cells]
+    ends = np.array(found, np.int64)
     if (ends < 0).any():
         row = int(ends.argmin())
         raise InputError(

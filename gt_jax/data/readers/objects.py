@@ -80,7 +80,7 @@ def _singles(item: Any, first: int) -> Iterator[SingleGraph]:
         for offset, data in enumerate(item.to_data_list()):
             yield from _singles(data, first + offset)
     else:
-        no_edges = {} if "adj_t" in item or "adj" in item else {"edge_index": []}
+        no_edges: dict[str, Any] = {} if "adj_t" in item or "adj" in item else {"edge_index": []}
         yield from_row(no_edges | item.to_dict() | {"num_nodes": item.num_nodes}, place)
 
 

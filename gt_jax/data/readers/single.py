@@ -1,5 +1,6 @@
 """One graph as a user gave it, and the checks that it must pass."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -68,13 +69,23 @@ def as_array(value: Any, name: str) -> np.ndarray:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
+def _as_numbers(value: Any, name: str) -> np.ndarray:
+    """Reads numbers in quotation marks too, which is how some databases export them."""
+    array = as_array(value, name)
+    if array.dtype.kind == "U":
+        for dtype in (np.int64, np.float64):
+            with contextlib.suppress(ValueError, OverflowError):
+                return array.astype(dtype)
+    return array
+
+
 def feature_rows(value: Any, name: str) -> Real[np.ndarray, "row column"] | None:
     """Features as a matrix. A flat list is one column, and an empty one is no features."""
     if value is None:
         return None
     if isinstance(value, Mapping):
         raise BadGraph(f"{name} is a dictionary; join its entries into one array")
-    array = as_array(value, name)
+    array = _as_numbers(value, name)
     if array.dtype.kind not in "biuf":
         raise BadGraph(f"{name} must hold only numbers, with none missing")
     if array.ndim not in (1, 2):
@@ -87,7 +98,7 @@ def feature_rows(value: Any, name: str) -> Real[np.ndarray, "row column"] | None
 
 
 def whole_numbers(value: Any, name: str) -> Int[np.ndarray, "..."]:
-    array = as_array(value, name)
+    array = _as_numbers(value, name)
     if array.dtype.kind not in "iu" and not (
         array.dtype.kind == "f" and (np.abs(array) < 2.0**53).all() and not (array % 1).any()
     ):

@@ -1,10 +1,7 @@
 """Tells which format a file or folder of graphs has, and calls its reader."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import numpy as np
 
 from gt_jax.data.config import Limits
 from gt_jax.data.opening import format_suffix, missing_file
@@ -15,7 +12,6 @@ from gt_jax.data.readers.ogb import is_ogb_folder, read_ogb
 from gt_jax.data.readers.tu import is_tu_folder, read_tu
 from gt_jax.data.records import Records
 from gt_jax.errors import InputError
-from gt_jax.graphs import select
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _FOLDERS: tuple[tuple[Callable[[Path], bool], Callable[[Path, Limits], Records]], ...] = (
@@ -44,23 +40,8 @@ def stream_graphs(path: Path, limits: Limits, chunk_size: int) -> Iterator[Recor
     """Yields `chunk_size` rows at a time. Only JSON Lines is read without holding all of it."""
     if format_suffix(path) in _JSON_SUFFIXES and not path.is_dir():
         yield from stream_json_lines(path, limits, chunk_size)
-        return
-    records = read_graphs(path, limits)
-    count = len(records.places)
-    node_starts = np.concatenate([[0], np.cumsum(records.graphs.n_node)])
-    for start in range(0, count, chunk_size):
-        stop = min(start + chunk_size, count)
-        graphs, nodes = slice(start, stop), slice(node_starts[start], node_starts[stop])
-        yield dataclasses.replace(
-            records,
-            graphs=select(records.graphs, np.arange(start, stop)),
-            places=records.places[graphs],
-            smiles=records.smiles and records.smiles[graphs],
-            node_names=records.node_names and records.node_names[nodes],
-            graph_columns={name: cells[graphs] for name, cells in records.graph_columns.items()},
-            node_columns={name: cells[nodes] for name, cells in records.node_columns.items()},
-            splits=None,
-        )
+    else:
+        yield from read_graphs(path, limits).chunks(chunk_size)
 
 
 def _read_folder(folder: Path, limits: Limits) -> Records:
