@@ -36,9 +36,11 @@ def with_labels(
     splits = records.splits
     if splits is not None and records.split_level() != at:
         splits = None
+    # A graph's own `y` would otherwise be taken in place of new node labels of that name.
+    others = {name: old for name, old in records.graph_columns.items() if name not in found["node"]}
     return dataclasses.replace(
         records,
-        graph_columns={**records.graph_columns, **found["graph"]},
+        graph_columns=others | found["graph"],
         node_columns={**records.node_columns, **found["node"]},
         targets=tuple(found[at]),
         splits=splits,

@@ -46,8 +46,8 @@ def with_globals(
     columns: Sequence[Float[np.ndarray, "graph"]],
     descriptors: Float[np.ndarray, "graph feature"] | None,
 ) -> Graphs:
-    blocks = [*(column[:, None] for column in columns), descriptors]
-    blocks = [np.asarray(block, np.float32) for block in blocks if block is not None]
+    parts = [*(column[:, None] for column in columns), descriptors]
+    blocks = [np.asarray(part, np.float32) for part in parts if part is not None]
     if not blocks:
         return graphs
     return graphs._replace(globals=blocks[0] if len(blocks) == 1 else np.hstack(blocks))

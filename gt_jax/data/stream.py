@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,10 +64,10 @@ def stream_inputs(
 def count_rows(source: Any) -> int | None:
     """How many rows `stream_inputs` will yield, where that is quick to tell."""
     if not isinstance(source, str | os.PathLike):
-        is_list = isinstance(source, list | np.ndarray) or hasattr(source, "dtype")
-        if not (is_list and isinstance(source, Sized)):
+        if not (isinstance(source, list) or hasattr(source, "dtype")):
             return None
-        return sum(len(item.n_node) if hasattr(item, "n_node") else 1 for item in source)
+        items: Any = source
+        return sum(len(item.n_node) if hasattr(item, "n_node") else 1 for item in items)
     path = existing_path(os.fspath(source))
     if path is None or not _is_quick_to_count(path):
         return None

@@ -222,6 +222,12 @@ def test_node_labels_are_split_by_graph_or_in_a_lone_graph_by_node():
     assert lone.labels[lone.splits["test"]].sum() == 1
 
 
+def test_labels_from_python_replace_the_graphs_own():
+    graphs = [{"edge_index": [[0], [1]], "y": [y]} for y in (0.5, 1.5)]
+    assert load_dataset(DataConfig(), graphs, [7.5, 8.5]).labels.ravel().tolist() == [7.5, 8.5]
+    assert load_dataset(DataConfig(), graphs, [[0, 1], [1, 0]]).targets.level == "node"
+
+
 def test_negative_features_are_floats():
     graphs = [chain(2, np.array([[-1], [2]]))] * 3
     dataset = load_dataset(DataConfig(), graphs, [0.5, 1.5, 2.5])

@@ -163,7 +163,8 @@ import threading
 from gt_jax.data.molecules.features import featurise
 threading.stack_size(2**18)
 work = lambda: print(featurise(["C" * 2000], canonical=True, max_nodes=2000).graphs["n_node"])
-threading.Thread(target=work).start()
+(thread := threading.Thread(target=work)).start()
+thread.join()
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[2000]"
 
