@@ -97,7 +97,7 @@ def load_for_evaluation(
     *,
     labels: Any = None,
     smiles_column: str | None = None,
-    limits: Limits = Limits(),  # noqa: B008  It is frozen.
+    limits: Limits = Limits(),
 ) -> Dataset:
     """Reads labelled data with a saved model's features and classes.
 

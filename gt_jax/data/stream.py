@@ -37,7 +37,7 @@ def stream_inputs(
     inputs: InputFormat,
     *,
     smiles_column: str | None = None,
-    limits: Limits = Limits(),  # noqa: B008  It is frozen.
+    limits: Limits = Limits(),
     chunk_size: int = 2048,
 ) -> Iterator[InputChunk]:
     """Yields the rows of a path, a named data set, SMILES or graph objects, in order.
