@@ -1,3 +1,45 @@
-"""Graph transformers in JAX and Flax."""
+"""Graph transformers in JAX and Flax. `docs/python.md` describes the names exported here.
+
+They are the public API; the modules behind them are not. Each is imported when it is first used,
+so `import gt_jax` itself loads nothing and changes nothing.
+"""
+
+import importlib
+from typing import Any
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "errors": ("InputError", "TrainingError"),
+    "parallel": ("setup",),
+    "experiment": ("train", "Run"),
+    "scoring": ("evaluate",),
+    "inference.model": ("load", "TrainedModel"),
+    "inference.predictions": ("Predictions",),
+    # The bare module.
+    "schema": ("Features", "Schema"),
+    "batch": ("Batch",),
+    "models.network": ("Network",),
+    "models.batches": ("make_batch", "make_batches", "schema_of"),
+    "models.graphormer": ("GraphormerConfig",),
+    "layers.execution": ("Execution",),
+    # Your own ideas.
+    "settings": ("register",),
+    "encodings.base": ("Encoding", "GraphBlock"),
+    "layers.biases": ("PairBias", "Tile"),
+    "layers.embeddings": ("NodeEncoder",),
+    "models.base": ("ModelConfig", "States"),
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'gt_jax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gt_jax.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

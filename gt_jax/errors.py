@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """Training could not go on. The last good checkpoint is kept."""
 
 
+class Interrupted(TrainingError):
+    """Training was told to stop by SIGTERM, and has written a checkpoint."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or lists them when none is near."""
     by_lower_case = {choice.lower(): choice for choice in choices}

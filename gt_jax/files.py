@@ -45,3 +45,14 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def check_version(path: Path | str, found: Any, current: int) -> None:
+    """Refuses a stored format that this release cannot know."""
+    if type(found) is not int or found < 1:
+        raise InputError(f"{path} has no valid format version, so gt_jax did not write it.")
+    if found > current:
+        raise InputError(
+            f"{path} has format version {found}, and this release reads up to {current}. "
+            "Upgrade gt_jax."
+        )

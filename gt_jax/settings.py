@@ -143,6 +143,9 @@ def _dataclass(cls: type, value: Any, key: str) -> Any:
         if name not in kinds:
             raise InputError(f"There is no key '{prefix}{name}'. {did_you_mean(str(name), kinds)}")
     settings = {name: from_plain(kinds[name], item, prefix + name) for name, item in value.items()}
+    for field in _fields(cls):
+        optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
+        require(optional or field.name in settings, f"The key '{prefix}{field.name}' is missing.")
     try:
         return cls(**settings)
     except InputError as error:

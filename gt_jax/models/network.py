@@ -2,7 +2,8 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from flax import traverse_util
+from jaxtyping import Array, Float, PyTree
 
 from gt_jax.batch import Batch
 from gt_jax.layers.basic import Linear, dropout, gelu
@@ -44,6 +45,13 @@ class Network(nn.Module):
                 features = features if self.level == "graph" else features[batch.node_graph]
                 joined = jnp.concatenate([state, features], axis=-1)
             return Head(config.head, self.outputs, config.head_init, name="head")(joined), state
+
+
+def node_embeddings(network: Network, variables: PyTree, batch: Batch) -> Float[Array, "node dim"]:
+    """The first node states, to which `Batch.perturbation` is added."""
+    _, found = network.apply(variables, batch, mutable=["intermediates"])
+    sown = traverse_util.flatten_dict(found["intermediates"])
+    return next(values[0] for path, values in sown.items() if path[-1] == "embedding")
 
 
 def _named(network: nn.Module, model: nn.Module) -> nn.Module:

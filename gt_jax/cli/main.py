@@ -1,0 +1,31 @@
+"""The `gt-jax` command."""
+
+import signal
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from gt_jax.cli import train, use
+from gt_jax.errors import InputError, Interrupted, TrainingError
+
+_EXIT_STATUS = {InputError: 2, TrainingError: 1, Interrupted: 128 + signal.SIGTERM}
+
+app = typer.Typer(
+    help="Graph transformers in JAX.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train.train, use.evaluate, use.predict, use.embed):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits with 2 and one plain message after a user's mistake."""
+    try:
+        app(arguments, prog_name="gt-jax")
+    except (InputError, TrainingError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(_EXIT_STATUS[type(error)])

@@ -1,0 +1,194 @@
+"""One config, one run."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from gt_jax import run_folder
+from gt_jax.config import Config, Options, PathLike, build_config, read_plain
+from gt_jax.console import say, silenced
+from gt_jax.data.cache import fingerprint
+from gt_jax.data.dataset import SPLITS, Dataset
+from gt_jax.data.load import load_dataset
+from gt_jax.errors import InputError
+from gt_jax.files import write_json
+from gt_jax.inference.model import TrainedModel
+from gt_jax.inference.predictions import calibrate
+from gt_jax.inference.saved import ModelSpec
+from gt_jax.models.base import ModelConfig
+from gt_jax.models.initial import initial_variables
+from gt_jax.parallel import is_first_host, setup
+from gt_jax.preparation import make_trainer, resolve
+from gt_jax.scoring import write_split_predictions
+from gt_jax.settings import name_of
+from gt_jax.tasks.metrics import TITLES, Scores, score
+from gt_jax.training.checkpoints import Checkpoint, Checkpoints
+from gt_jax.training.loop import Loop
+from gt_jax.training.progress import Progress
+from gt_jax.training.step import State
+from gt_jax.training.trainer import Trainer
+from gt_jax.training.transfer import transferred
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `metrics` and `history` are what `metrics.json` and `history.jsonl` hold."""
+
+    folder: Path
+    config: Config
+    model: TrainedModel
+    metrics: dict[str, Scores]
+    history: list[dict[str, Any]]
+
+
+def train(
+    config: PathLike | Config | Mapping[str, Any] | None = None,
+    *,
+    data: Any = None,
+    labels: Any = None,
+    splits: Mapping[str, Any] | None = None,
+    model: str | ModelConfig | None = None,
+    out: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+    **options: Unpack[Options],
+) -> Run:
+    """Trains a model and writes its run folder. With no arguments, it runs the quick start.
+
+    Args:
+        config: A YAML file, the name of a recipe, or the same keys as a dict.
+        data: A path, the name of a data set, a list of SMILES, or jraph, NetworkX or PyTorch
+            Geometric graphs.
+        labels: For data from Python: an array `[row]` or `[row, target]`, an array of node labels
+            for each graph, or a mapping from names to those. NaN is a missing label.
+        splits: For data from Python: the rows of `train`, `valid` and `test`.
+        out: The run folder, by default a new one under `runs/`.
+        overrides: Config keys and their values, such as `{"model.layers": 4}`.
+        resume: Go on from the last checkpoint in `out`, if it has one.
+        options: The other flags of `gt-jax train`, such as `target` and `epochs`.
+    """
+    setup(options.get("devices"))
+    named = isinstance(data, str | os.PathLike)
+    changes = ({} if data is None else {"data.source": data if named else None}) | dict(
+        overrides or {}
+    )
+    stored = run_folder.stored_config(Path(out)) if resume and out else None
+    if config is not None:
+        base = read_plain(config)
+    elif stored is not None:
+        base = stored
+    elif data is None and "data.source" not in changes:
+        if resume and out and not (model or overrides or any(options.values())):
+            raise InputError(f"{out} holds no run to resume. Check --out.")
+        base = read_plain("quickstart")
+    else:
+        base = {}
+    origin = os.fspath(config) if isinstance(config, str | os.PathLike) else None
+    chosen = build_config(base, origin=origin, model=model, options=options, overrides=changes)
+    if out is None:
+        out = run_folder.default_folder(
+            chosen.data.source or "graphs", name_of(chosen.model), resume=resume
+        )
+    run_folder.check_usable(Path(out), resume=resume)
+    with silenced(quiet or not is_first_host()):
+        dataset = load_dataset(chosen.data, None if named else data, labels, splits)
+        return _run(chosen, dataset, Path(out), resume)
+
+
+def _run(config: Config, dataset: Dataset, folder: Path, resume: bool) -> Run:
+    for line in dataset.summary:
+        say(line)
+    config, dataset, spec = resolve(config, dataset)
+    trainer = make_trainer(config, dataset, spec)
+    if config.training.epochs is None and config.training.steps is None:
+        training = dataclasses.replace(config.training, epochs=trainer.epochs)
+        config = dataclasses.replace(config, training=training)
+    with run_folder.claimed(folder, config, resume=resume):
+        run_folder.write_refused(folder, dataset.refused)
+        history: list[dict[str, Any]] = []
+        members = [
+            _train_member(config, dataset, spec, trainer, folder, history, member)
+            for member in range(config.ensemble)
+        ]
+        replicas = [trainer.devices.replicate(member) for member in members]
+        predictions = {
+            split: spec.task.decode(trainer.evaluator.outputs(replicas, split)).mean(axis=0)
+            for split in trainer.evaluator.splits
+        }
+        labels = {split: dataset.labels[dataset.splits[split]] for split in SPLITS}
+        nothing = np.empty((0, spec.task.outputs))
+        metrics = {
+            split: score(dataset.targets, predictions.get(split, nothing), labels[split])
+            for split in ("valid", "test")
+        }
+        if dataset.targets.kind == "regression" and "valid" in predictions:
+            spec = dataclasses.replace(
+                spec, residuals=calibrate(predictions["valid"], labels["valid"])
+            )
+        model = TrainedModel(spec, members, execution=config.execution, limits=config.data.limits)
+        if is_first_host():
+            model.save(folder / "model")
+            write_split_predictions(folder / "predictions.csv", dataset, predictions)
+            write_json(folder / "metrics.json", metrics)
+    return Run(folder, config, model, metrics, history)
+
+
+def _train_member(
+    config: Config,
+    dataset: Dataset,
+    spec: ModelSpec,
+    trainer: Trainer,
+    folder: Path,
+    history: list[dict[str, Any]],
+    member: int,
+) -> dict[str, Any]:
+    """Returns the variables of the member's best epoch, and adds its lines to `history`."""
+    checkpoints = Checkpoints(folder / "checkpoints", member, _data_key(dataset))
+    if config.ensemble > 1:
+        say(f"Member {member + 1} of {config.ensemble}")
+    if start := checkpoints.latest():
+        say(f"Resuming from step {start.state.step} of {trainer.total_steps}")
+    else:
+        # Runs with neighbouring seeds must not share members.
+        seed = (config.seed + member * 1_000_003) % 2**31
+        variables = initial_variables(spec.network(config.execution), seed)
+        if config.init:
+            variables = transferred(Path(config.init), variables, member)
+        start = Checkpoint(State.initial(variables, seed), variables, Progress())
+    history += [{"member": member} | line for line in start.progress.history]
+    run_folder.write_history(folder, history)
+
+    def on_epoch(line: dict[str, Any]) -> None:
+        history.append({"member": member} | line)
+        run_folder.write_history(folder, history)
+        say(_describe_epoch(line, trainer))
+
+    end = Loop(trainer, start, checkpoints, on_epoch).run()
+    say(f"Keeping epoch {end.progress.best_epoch}")
+    return end.best
+
+
+def _data_key(dataset: Dataset) -> str:
+    """Covers only what is the same on every machine and in every release."""
+    parts = (
+        dataset.graphs.n_node,
+        dataset.graphs.n_edge,
+        *(dataset.splits[name] for name in SPLITS),
+    )
+    labels = np.nan_to_num(dataset.labels.astype("<f4"), nan=np.inf)
+    return fingerprint(labels, *(np.asarray(part, "<i8") for part in parts))
+
+
+def _describe_epoch(line: dict[str, Any], trainer: Trainer) -> str:
+    metric, valid = trainer.config.metric or "", line["valid"] or {}
+    parts = [f"Epoch {line['epoch']}/{trainer.epochs}", f"loss {line['train_loss'] or 0:.4f}"]
+    if valid.get(metric) is not None:
+        parts.append(f"valid {TITLES[metric]} {valid[metric]:.4f}")
+    parts.append(f"{len(trainer.graphs) / max(line['seconds'], 1e-3):,.0f} graphs/s")
+    return "  ".join(parts) + "  *" * (line["best"] and bool(valid))

@@ -1,0 +1,1 @@
+"""The saved model, and what can be done with it."""

@@ -1,0 +1,97 @@
+"""From a config and its data to a trainer: everything that is settled before the first step."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from gt_jax.config import Config
+from gt_jax.console import say
+from gt_jax.data.dataset import Dataset
+from gt_jax.data.store import build_store
+from gt_jax.errors import InputError, quoted
+from gt_jax.graphs import owners, select
+from gt_jax.inference.saved import ModelSpec
+from gt_jax.inference.weights import count_parameters
+from gt_jax.models.initial import variable_shapes
+from gt_jax.parallel import Devices
+from gt_jax.settings import name_of
+from gt_jax.tasks.metrics import metrics_of
+from gt_jax.tasks.scaling import Scaling, with_scaled_features
+from gt_jax.tasks.task import Task
+from gt_jax.training.config import TrainingConfig
+from gt_jax.training.trainer import Trainer
+from gt_jax.training.transfer import with_features_of
+
+_GRAPHS_TO_FIT_ON = 50_000
+
+
+def resolve(config: Config, dataset: Dataset) -> tuple[Config, Dataset, ModelSpec]:
+    """Fills in the settings that depend on the data, from the training split alone."""
+    rows, graphs = dataset.splits["train"], _training_graphs(dataset)
+    model, init = config.model, config.init and Path(config.init).resolve()
+    if not init:
+        model = model.fitted(
+            select(dataset.graphs, graphs[:: -(-len(graphs) // _GRAPHS_TO_FIT_ON)])
+        )
+    elif init.exists():  # A resumed run no longer needs it.
+        dataset = with_features_of(init, dataset)
+    training = _with_metric_and_loss(config.training, dataset)
+    scaled = training.scale_targets and dataset.targets.kind == "regression"
+    scaling = Scaling.fit(dataset.labels[rows]) if scaled else None
+    features = dataset.graphs.globals
+    spec = ModelSpec(
+        architecture=model,
+        inputs=dataset.inputs,
+        task=Task(dataset.targets, training.regression_loss or "mse", scaling),
+        feature_scaling=Scaling.fit(features[graphs]) if dataset.inputs.schema.globals else None,
+    )
+    config = dataclasses.replace(
+        config,
+        data=dataset.config,
+        model=model,
+        training=training,
+        init=str(init) if init else None,
+    )
+    return config, dataset, spec
+
+
+def make_trainer(config: Config, dataset: Dataset, spec: ModelSpec) -> Trainer:
+    network = spec.network(config.execution)
+    shapes = variable_shapes(network)
+    parameters = count_parameters(shapes["params"])
+    batch = min(config.training.batch_size, len(_training_graphs(dataset)))
+    devices = Devices(config.devices or Devices.suited(batch, parameters))
+    graphs = with_scaled_features(dataset.graphs, spec.feature_scaling)
+    store = build_store(graphs, network.schema, config.model.encodings())
+    say(f"Model: {name_of(config.model)}, {parameters:,} parameters, on {devices}")
+    batch_norm = "batch_stats" in shapes
+    return Trainer(
+        network, spec.task, config.training, dataset, store, devices, batch_norm=batch_norm
+    )
+
+
+def _training_graphs(dataset: Dataset) -> np.ndarray:
+    rows = dataset.splits["train"]
+    return np.unique(
+        owners(dataset.graphs.n_node)[rows] if dataset.targets.level == "node" else rows
+    )
+
+
+def _with_metric_and_loss(training: TrainingConfig, dataset: Dataset) -> TrainingConfig:
+    """Each follows the other where only one is given: MAE goes with L1, and RMSE with MSE."""
+    kind, loss = dataset.targets.kind, training.regression_loss
+    usual = {
+        "regression": "mae" if loss == "l1" else "rmse",
+        "binary": "roc_auc",
+        "multiclass": "accuracy",
+    }
+    metric = training.metric or dataset.metric or usual[kind]
+    if metric not in metrics_of(dataset.targets):
+        raise InputError(
+            f"training.metric is {metric}, but a {kind} task has "
+            f"{quoted(metrics_of(dataset.targets))}. Choose one with --set training.metric=NAME."
+        )
+    if kind == "regression":
+        loss = loss or ("l1" if metric == "mae" else "mse")
+    return dataclasses.replace(training, metric=metric, regression_loss=loss)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Losses, metrics and the scaling of targets and features."""

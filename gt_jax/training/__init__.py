@@ -1,0 +1,1 @@
+"""The optimizer, the step, the loop and its checkpoints."""
