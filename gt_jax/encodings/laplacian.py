@@ -57,7 +57,7 @@ def dense_eigenvectors(
 def sparse_eigenvectors(
     adjacency: Bool[np.ndarray, "node node"], probes: Float[np.ndarray, "node vector"]
 ) -> Float[np.ndarray, "node vector"]:
-    """For a large graph, one vector at a time, so that no copy of a repeated eigenvalue is missed."""
+    """For a large graph. One vector at a time misses no copy of a repeated eigenvalue."""
     from scipy.sparse.linalg import lobpcg, splu
 
     directed = sparse.csr_array(adjacency)

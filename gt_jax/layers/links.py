@@ -107,12 +107,12 @@ class Pairs:
 
     def from_edges(self, values: Float[Array, "edge dim"]) -> Float[Array, "link dim"]:
         """For each pair, the sum over the edges from its key to its query."""
+        width = values.shape[-1]
         require(
-            len(self.mask) * values.shape[-1] < _MOST_PAIR_VALUES,
-            f"A graph of {max(shape[1] for shape in self._shapes):,} nodes is too large for a model "
-            f"that keeps {values.shape[-1]} numbers for each pair: its batch has {len(self.mask):,} "
-            f"pairs, and the limit is {_MOST_PAIR_VALUES // values.shape[-1]:,}. Use a smaller "
-            "batch or width, or a model such as gps.",
+            len(self.mask) * width < _MOST_PAIR_VALUES,
+            f"A batch with a graph of {max(shape[1] for shape in self._shapes):,} nodes has "
+            f"{len(self.mask):,} pairs. This model keeps {width} numbers for each, so its limit is "
+            f"{_MOST_PAIR_VALUES // width:,}. Use a smaller batch or width, or the model gps.",
         )
         return jraph.segment_sum(values, self.of_edges, len(self.mask))
 

@@ -9,6 +9,7 @@ from gt_jax.encodings.random_walk import ReturnProbabilities
 from gt_jax.layers.positions import relative_walks
 from gt_jax.models.batches import make_batch
 from gt_jax.models.network import Network
+from tests.compiling import quick
 from tests.golden_cases import Case, assert_close
 from tests.golden_weights import CASES, variables_of
 
@@ -34,13 +35,14 @@ def run(name, train):
     case, network, batch = load(name)
     variables = variables_of(name, case.weights)
 
-    def loss(params):
+    def loss(params, batch):
         mutable = ["batch_stats" if train else "intermediates"]
         current = variables | {"params": params}
         outputs, written = network.apply(current, batch, train=train, mutable=mutable)
         return case.loss(outputs[:-1]), (outputs[:-1], written)
 
-    (value, rest), gradients = jax.jit(jax.value_and_grad(loss, has_aux=True))(variables["params"])
+    differentiated = quick(jax.jit(jax.value_and_grad(loss, has_aux=True)))
+    (value, rest), gradients = differentiated(variables["params"], batch)
     return value, *rest, gradients
 
 

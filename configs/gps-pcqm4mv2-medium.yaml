@@ -1,0 +1,25 @@
+# GraphGPS (medium) on PCQM4Mv2, as in Rampášek et al. (2022). Published validation MAE: 0.0858.
+# This recipe has not been run to the end.
+model:
+  name: gps
+  local: gatedgcn
+  layers: 10
+  width: 384
+  heads: 16
+  walk_steps: 16
+  walk_width: 20
+  dropout: 0.1
+  attention_dropout: 0.1
+  readout: mean
+data:
+  source: pcqm4mv2
+training:
+  epochs: 150
+  batch_size: 256
+  learning_rate: 0.0002
+  schedule: cosine
+  warmup: 0.0667
+  weight_decay: 0.0
+  clip_norm: 1.0
+  regression_loss: l1
+  scale_targets: false
