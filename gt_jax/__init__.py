@@ -16,6 +16,7 @@ _EXPORTS = {
     "scoring": ("evaluate",),
     "inference.model": ("load", "TrainedModel"),
     "inference.predictions": ("Predictions",),
+    "inference.explain": ("Explanation",),
     # The bare module.
     "schema": ("Features", "Schema"),
     "batch": ("Batch",),

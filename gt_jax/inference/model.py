@@ -16,6 +16,7 @@ from gt_jax.data.store import Store, build_store
 from gt_jax.data.stream import count_rows, stream_inputs
 from gt_jax.errors import InputError
 from gt_jax.graphs import Graphs
+from gt_jax.inference.explain import Explainer, Explanation
 from gt_jax.inference.forward import Forward, Result
 from gt_jax.inference.output import write_embeddings, write_predictions
 from gt_jax.inference.predictions import Predictions, half_widths
@@ -100,6 +101,34 @@ class TrainedModel:
         _refuse_to_overwrite(inputs, Path(out))
         stream = self._stream(inputs, smiles_column, "states")
         return write_embeddings(Path(out), (np.hstack(list(states)) for _, states, _ in stream))
+
+    def explain(
+        self,
+        inputs: Any,
+        *,
+        target: str | None = None,
+        node: int | str | None = None,
+        smiles_column: str | None = None,
+    ) -> list[Explanation]:
+        """Attention and node attributions for each row.
+
+        Args:
+            target: Which to explain, where the model has several.
+            node: In a node-level task, the name or number of the node to explain in each graph.
+        """
+        found = []
+        with progress_bar("Explaining", count_rows(inputs), unit="rows") as advance:
+            for explanation in self._explanations(inputs, target, node, smiles_column):
+                found.append(explanation)
+                advance(1)
+        return found
+
+    def _explanations(
+        self, inputs: Any, target: str | None, node: int | str | None, smiles_column: str | None
+    ) -> Iterator[Explanation]:
+        explainer = Explainer(self.spec, self.members, self.network.execution, target, node)
+        for chunk in self._chunks(inputs, smiles_column):
+            yield from explainer.rows(chunk)
 
     def _chunks(self, inputs: Any, smiles_column: str | None) -> Iterator[InputChunk]:
         return stream_inputs(
