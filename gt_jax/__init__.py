@@ -17,6 +17,7 @@ _EXPORTS = {
     "inference.model": ("load", "TrainedModel"),
     "inference.predictions": ("Predictions",),
     "inference.explain": ("Explanation",),
+    "report.explanations": ("write_explanations",),
     # The bare module.
     "schema": ("Features", "Schema"),
     "batch": ("Batch",),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from gt_jax.models.base import ModelConfig
 from gt_jax.models.initial import initial_variables
 from gt_jax.parallel import is_first_host, setup
 from gt_jax.preparation import make_trainer, resolve
+from gt_jax.report import tensorboard
 from gt_jax.scoring import write_split_predictions
 from gt_jax.settings import name_of
 from gt_jax.tasks.metrics import TITLES, Scores, score
@@ -91,6 +93,8 @@ def train(
         base = {}
     origin = os.fspath(config) if isinstance(config, str | os.PathLike) else None
     chosen = build_config(base, origin=origin, model=model, options=options, overrides=changes)
+    if chosen.tensorboard:
+        tensorboard.writer_class()  # A missing package is better found before the data are read.
     if out is None:
         out = run_folder.default_folder(
             chosen.data.source or "graphs", name_of(chosen.model), resume=resume
@@ -136,7 +140,30 @@ def _run(config: Config, dataset: Dataset, folder: Path, resume: bool) -> Run:
             model.save(folder / "model")
             write_split_predictions(folder / "predictions.csv", dataset, predictions)
             write_json(folder / "metrics.json", metrics)
-    return Run(folder, config, model, metrics, history)
+        run = Run(folder, config, model, metrics, history)
+        if is_first_host():
+            _report(run, dataset, predictions)
+    return run
+
+
+def _report(run: Run, dataset: Dataset, predictions: Mapping[str, np.ndarray]) -> None:
+    """Comes last and never raises, so that it cannot cost the user a finished run."""
+    path = run.folder / "report.html"
+    try:
+        path.unlink(missing_ok=True)  # One from before resuming would describe another model.
+        if run.config.report:
+            say(f"Fitting the baselines for {path}")
+            from gt_jax.report.run import write_report  # Slow to import.
+
+            write_report(
+                path, run.config, dataset, run.model, predictions, run.metrics, run.history
+            )
+    except Exception as error:
+        warnings.warn(
+            f"The model and its scores are saved, but {path} could not be made: {error!r}. To try "
+            f"again: gt-jax train --resume --out {run.folder}",
+            stacklevel=1,
+        )
 
 
 def _train_member(
@@ -167,9 +194,13 @@ def _train_member(
     def on_epoch(line: dict[str, Any]) -> None:
         history.append({"member": member} | line)
         run_folder.write_history(folder, history)
+        log(line)
         say(_describe_epoch(line, trainer))
 
-    end = Loop(trainer, start, checkpoints, on_epoch).run()
+    logged = config.tensorboard and is_first_host()
+    logs = folder / "tensorboard" / f"member_{member}" if logged else None
+    with tensorboard.epoch_log(logs, start.progress.history) as log:
+        end = Loop(trainer, start, checkpoints, on_epoch).run()
     say(f"Keeping epoch {end.progress.best_epoch}")
     return end.best
 

@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, use.evaluate, use.predict, use.embed):
+for command in (train.train, use.evaluate, use.predict, use.embed, use.explain):
     app.command()(command)
 
 

@@ -59,6 +59,30 @@ def embed(
     )
 
 
+def explain(
+    run: o.RunArgument,
+    inputs: o.InputArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    target: Annotated[str | None, typer.Option(metavar="C", help="Which of several.")] = None,
+    node: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which node, in a node-level task.")
+    ] = None,
+    rows: Annotated[int, typer.Option(metavar="N", help="Explain the first N rows.")] = 20,
+    smiles_column: o.SmilesColumn = None,
+    settings: o.Set = None,
+    plugin: o.Plugin = None,
+) -> None:
+    """Draw each row's attention, and how much each atom or node adds to its prediction."""
+    model = _load(run, None, settings, plugin)
+    shown, failed = gt_jax.write_explanations(
+        out, model, inputs, target=target, node=node, smiles_column=smiles_column, rows=rows
+    )
+    print(
+        f"Wrote {shown:,} rows to {out}"
+        + f"; it says why {failed:,} of them could not be explained" * bool(failed)
+    )
+
+
 def _load(
     run: Path, devices: int | None, settings: list[str] | None, plugin: list[Path] | None
 ) -> Any:

@@ -6,7 +6,7 @@ LayerNorm ignores scale, so the whole change would happen at the first point of 
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,7 +81,7 @@ class Explainer:
         self,
         spec: ModelSpec,
         members: Sequence[Variables],
-        execution: Execution,
+        network: Network,
         target: str | None,
         node: int | str | None,
     ) -> None:
@@ -92,11 +92,16 @@ class Explainer:
         if self._targets.level == "graph" and node is not None:
             raise InputError("This model predicts for whole graphs. Leave out --node.")
         # The integration would chase the rounding errors of 16 bits, which cuDNN needs.
+        execution = network.execution
         attention = "auto" if execution.attention == "cudnn" else execution.attention
         self._network = spec.network(Execution("float32", attention, execution.rematerialise))
         self._members = jax.device_put(list(members))
 
-    def rows(self, chunk: InputChunk) -> Iterator[Explanation]:
+    def rows(self, chunks: Iterable[InputChunk]) -> Iterator[Explanation]:
+        for chunk in chunks:
+            yield from self._chunk_rows(chunk)
+
+    def _chunk_rows(self, chunk: InputChunk) -> Iterator[Explanation]:
         spans, graph = Spans.of(chunk.graphs.n_node), -1
         for cells, error in zip(chunk.cells, chunk.errors, strict=True):
             columns = dict(zip(chunk.header, cells, strict=False))

@@ -82,7 +82,7 @@ class TrainedModel:
     ) -> tuple[int, int]:
         """Streams predictions to a CSV file. Returns the number of rows, and of failed rows."""
         half_widths((), coverage)
-        _refuse_to_overwrite(inputs, Path(out))
+        refuse_to_overwrite(inputs, Path(out))
         stream = self._stream(inputs, smiles_column, "outputs")
         parts = ((chunk, self._predictions(x, errors, coverage)) for chunk, x, errors in stream)
         return write_predictions(Path(out), parts)
@@ -98,7 +98,7 @@ class TrainedModel:
         self, out: PathLike, inputs: Any, *, smiles_column: str | None = None
     ) -> tuple[int, int]:
         """Streams `embed` to a `.npy` file. Returns the number of rows, and of failed rows."""
-        _refuse_to_overwrite(inputs, Path(out))
+        refuse_to_overwrite(inputs, Path(out))
         stream = self._stream(inputs, smiles_column, "states")
         return write_embeddings(Path(out), (np.hstack(list(states)) for _, states, _ in stream))
 
@@ -116,19 +116,12 @@ class TrainedModel:
             target: Which to explain, where the model has several.
             node: In a node-level task, the name or number of the node to explain in each graph.
         """
-        found = []
+        explainer, found = Explainer(self.spec, self.members, self.network, target, node), []
         with progress_bar("Explaining", count_rows(inputs), unit="rows") as advance:
-            for explanation in self._explanations(inputs, target, node, smiles_column):
+            for explanation in explainer.rows(self._chunks(inputs, smiles_column)):
                 found.append(explanation)
                 advance(1)
         return found
-
-    def _explanations(
-        self, inputs: Any, target: str | None, node: int | str | None, smiles_column: str | None
-    ) -> Iterator[Explanation]:
-        explainer = Explainer(self.spec, self.members, self.network.execution, target, node)
-        for chunk in self._chunks(inputs, smiles_column):
-            yield from explainer.rows(chunk)
 
     def _chunks(self, inputs: Any, smiles_column: str | None) -> Iterator[InputChunk]:
         return stream_inputs(
@@ -238,6 +231,6 @@ def _settings(overrides: Mapping[str, Any]) -> tuple[Execution, Limits]:
     return execution, from_plain(Limits, sections["data.limits"], "data.limits")
 
 
-def _refuse_to_overwrite(inputs: Any, out: Path) -> None:
+def refuse_to_overwrite(inputs: Any, out: Path) -> None:
     if isinstance(inputs, str | os.PathLike) and out.resolve() == Path(inputs).resolve():
         raise InputError(f"--out {out} is the input itself. Choose another file.")

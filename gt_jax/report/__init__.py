@@ -1,0 +1,1 @@
+"""What a person looks at: a run's report, the page of explanations, and TensorBoard logs."""
