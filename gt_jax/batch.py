@@ -8,8 +8,8 @@ all the others large. `True` in a mask means real data.
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
@@ -81,7 +81,7 @@ class DenseView:
     """
 
     def __init__(self, batch: Batch, *, token: bool = False) -> None:
-        nodes, graphs = len(batch.node_mask), len(batch.graph_mask)
+        nodes = len(batch.node_mask)
         self.masks: list[Bool[Array, "graph slot"]] = []
         rows = []
         for group in batch.groups:
@@ -92,21 +92,41 @@ class DenseView:
             rows.append(index.reshape(-1))
             self.masks.append(mask)
         self._rows = jnp.concatenate(rows)
-        slots = jnp.zeros(nodes + graphs * token, jnp.int32)
+        self._real_slots = jnp.concatenate([mask.reshape(-1) for mask in self.masks])
+        self._real_rows = jnp.concatenate([batch.node_mask, *[batch.graph_mask] * token])
+        slots = jnp.zeros(len(self._real_rows), jnp.int32)
         self._slots = slots.at[self._rows].set(jnp.arange(len(self._rows)))
 
     def to_dense(self, flat: Shaped[Array, "row ..."]) -> list[Shaped[Array, "graph slot ..."]]:
         """An array for each size group. Padding slots hold the values of a padding row."""
-        ends = np.cumsum([mask.size for mask in self.masks])
+        slots = _permute(flat, self._rows, self._slots, self._real_rows)
+        parts = jax.lax.split(slots, [mask.size for mask in self.masks])
         return [
-            _take(flat, self._rows[end - mask.size : end]).reshape(*mask.shape, *flat.shape[1:])
-            for mask, end in zip(self.masks, ends, strict=True)
+            part.reshape(*mask.shape, *flat.shape[1:])
+            for part, mask in zip(parts, self.masks, strict=True)
         ]
 
     def to_flat(self, dense: Sequence[Shaped[Array, "graph slot ..."]]) -> Shaped[Array, "row ..."]:
         """The inverse of `to_dense`. Padding rows get arbitrary values from `dense`."""
-        return _take(jnp.concatenate([x.reshape(-1, *x.shape[2:]) for x in dense]), self._slots)
+        slots = jnp.concatenate([x.reshape(-1, *x.shape[2:]) for x in dense])
+        return _permute(slots, self._slots, self._rows, self._real_slots)
 
 
-def _take(rows: Shaped[Array, "row ..."], index: Int[Array, "n"]) -> Shaped[Array, "n ..."]:
+@jax.custom_vjp
+def _permute(
+    rows: Shaped[Array, "old ..."],
+    index: Int[Array, "new"],
+    inverse: Int[Array, "old"],
+    real: Bool[Array, "old"],
+) -> Shaped[Array, "new ..."]:
+    """`rows[index]`. Each real row is taken once, so the gradient is a gather and not a scatter."""
     return jnp.asarray(rows).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _permute_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array | None, ...]:
+    inverse, real = saved
+    taken = gradient.at[inverse].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jnp.where(real.reshape(-1, *[1] * (taken.ndim - 1)), taken, 0), None, None, None
+
+
+_permute.defvjp(lambda *arguments: (_permute.fun(*arguments), arguments[2:]), _permute_backward)

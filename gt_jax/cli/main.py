@@ -1,5 +1,6 @@
 """The `gt-jax` command."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ for command in (train.train, use.evaluate, use.predict, use.embed, use.explain):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 2 and one plain message after a user's mistake."""
+    gc.set_threshold(100_000)  # Importing and tracing make many objects and little garbage.
     try:
         app(arguments, prog_name="gt-jax")
     except (InputError, TrainingError) as error:

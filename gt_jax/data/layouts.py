@@ -14,7 +14,8 @@ from jaxtyping import Bool, Float, Int
 
 _PAIR_COST = 1 / 50
 _EDGE_COST = 1 / 10
-_GROUP_COST = 10
+_GROUP_COST = 20
+_LEAST_GAIN = 0.03  # A smaller one is not worth a slower start, however long the run.
 _MOST_GROUPS = 3
 _QUANTILES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.96, 0.98, 0.99, 0.997, 1)
 
@@ -86,6 +87,7 @@ def choose_layouts(
     _, examples, repeats = np.unique(kinds, return_index=True, return_counts=True)
     table = table[:, examples]
     already = list(range(len(candidates), len(table)))
+    compile_cost = max(compile_cost, _LEAST_GAIN * table.min(axis=0) @ repeats)
 
     def total(added: tuple[int, ...]) -> float:
         cheapest = table[[*added, *already]].min(axis=0, initial=np.inf)

@@ -1,5 +1,6 @@
 """Linear maps, dropout and the feed-forward block, with PyTorch's conventions."""
 
+import math
 from collections.abc import Callable
 
 import flax.linen as nn
@@ -14,9 +15,18 @@ from gt_jax.layers.random import drop
 Activation = Callable[[Array], Array]
 
 
+@jax.custom_jvp
 def gelu(x: Float[Array, "..."]) -> Float[Array, "..."]:
     """The exact form. JAX's default is an approximation, and its exact form uses the slow erfc."""
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+@gelu.defjvp
+def _gelu_slope(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # Written as one factor, so that the backward pass keeps one array and not four.
+    (x,), (tangent,) = primals, tangents
+    below = 0.5 * (1 + jax.lax.erf(x * 0.5**0.5))
+    return x * below, tangent * (below + x * jnp.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5)
 
 
 def symmetric_uniform(bound: float) -> Initializer:

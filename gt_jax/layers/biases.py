@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, Shaped
 
 from gt_jax.batch import find_encoding
@@ -69,6 +70,9 @@ class DistanceBias(PairBias):
         separate_unreachable: Unreachable pairs have a row of their own, the last one.
         mask_distance: Pairs at least this far apart, or unreachable, do not attend.
         reverse: Measure from the key to the query, the way in which information flows.
+        local_init: Start with logits that fall with distance, steeply in the first head and hardly
+            in the last, as in ALiBi (Press et al., 2022). A table that starts flat needs thousands
+            of steps to tell neighbours from the rest, which short runs do not have.
     """
 
     max_distance: int = 20
@@ -76,6 +80,7 @@ class DistanceBias(PairBias):
     mask_distance: int | None = None
     reverse: bool = False
     init_std: float = 0.02
+    local_init: bool = False
 
     def __post_init__(self) -> None:
         require_positive(self, "max_distance", "mask_distance")
@@ -87,7 +92,13 @@ class DistanceBias(PairBias):
     @nn.compact
     def __call__(self, tile: Tile) -> Float[Array, "graph head query key"]:
         last = self.max_distance + self.separate_unreachable
-        table = self.param("table", nn.initializers.normal(self.init_std), (last + 1, tile.heads))
+
+        def initial_table(key: Array, shape: tuple[int, int]) -> Float[Array, "row head"]:
+            slopes = np.geomspace(4, 1 / 32, tile.heads) * self.local_init
+            falling = np.abs(np.arange(last + 1) - 1)[:, None] * slopes
+            return nn.initializers.normal(self.init_std)(key, shape) - falling
+
+        table = self.param("table", initial_table, (last + 1, tile.heads))
         distance = tile.encoding(Distances(self.reverse)).astype(jnp.int32)
         rows = jnp.where(distance == UNREACHABLE, last, jnp.minimum(distance, self.max_distance))
         bias = jnp.moveaxis(look_up(table, rows), -1, 1)
@@ -125,7 +136,8 @@ class PathEdgeBias(PairBias):
             edges = edges.at[SKIPPED_NODE].set(self.param("skipped_node", init, (tile.heads,)))
         matrices = self.param("hop_matrices", init, (self.hops, tile.heads, tile.heads))
         tables = jnp.einsum("ei,tio->teo", edges, matrices, precision="highest")
-        total = sum(look_up(tables[hop], ids[..., hop]) for hop in range(self.hops))
+        rows = ids.astype(jnp.int32) + len(edges) * jnp.arange(self.hops)
+        total = look_up(tables.reshape(-1, tile.heads), rows).sum(axis=-2)
         return jnp.moveaxis(total / jnp.clip(distance, 1, self.hops)[..., None], -1, 1)
 
 

@@ -8,11 +8,11 @@ from typing import Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from gt_jax.errors import InputError
 from gt_jax.layers.execution import current_execution
-from gt_jax.layers.random import drop
+from gt_jax.layers.random import kept
 from gt_jax.parallel import on_accelerator
 
 Backend = Literal["plain", "blockwise", "cudnn"]
@@ -32,19 +32,55 @@ def _platform() -> str:
     return "accelerator" if on_accelerator() else "cpu"
 
 
+def _product(subscripts: str, left: Array, right: Array) -> Float[Array, "..."]:
+    return jnp.einsum(subscripts, left, right, preferred_element_type=jnp.float32)
+
+
 def logits(query: Heads, key: Heads, bias: Bias) -> Float[Array, "graph head query key"]:
-    scaled = query * query.shape[-1] ** -0.5
-    return jnp.einsum("ghqc,ghkc->ghqk", scaled, key, preferred_element_type=jnp.float32) + bias
+    return _product("ghqc,ghkc->ghqk", query * query.shape[-1] ** -0.5, key) + bias
 
 
 def plain(
     query: Heads, key: Heads, value: Heads, bias: Bias, rate: float, rng: PRNGKeyArray | None
 ) -> Heads:
     """`dropout(softmax(q·k/√channels + bias)) v`, with the softmax in float32."""
-    weights = jax.nn.softmax(logits(query, key, bias))
-    if rng is not None:
-        weights = drop(rng, weights, rate)
-    return jnp.einsum("ghqk,ghkc->ghqc", weights.astype(value.dtype), value)
+    scores = logits(query, key, bias)
+    keep = None if rng is None else kept(rng, scores.shape, rate)
+    return _weigh(scores, value * (1 / (1 - rate)), keep)
+
+
+@jax.custom_vjp
+def _weigh(scores: Bias, value: Heads, keep: Bool[Array, "graph head query key"] | None) -> Heads:
+    """`(softmax(scores) * keep) @ value`.
+
+    Differentiated automatically, it would save three arrays of all pairs for the backward pass.
+    This saves one, with the dropout mask in its sign, and divides only after the product.
+    """
+    return _weigh_forward(scores, value, keep)[0]
+
+
+def _weigh_forward(
+    scores: Bias, value: Heads, keep: Array | None
+) -> tuple[Heads, tuple[Array, ...]]:
+    powers = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
+    inverse_total = 1 / powers.sum(axis=-1, keepdims=True)
+    signed = powers if keep is None else jax.lax.select(keep, powers, -powers)
+    weights = (powers if keep is None else jnp.maximum(signed, 0)).astype(value.dtype)
+    result = (_product("ghqk,ghkc->ghqc", weights, value) * inverse_total).astype(value.dtype)
+    return result, (signed, inverse_total, value, result)
+
+
+def _weigh_backward(saved: tuple[Array, ...], gradient: Heads) -> tuple[Bias, Heads, None]:
+    signed, inverse_total, value, result = saved
+    weights, gradient = jnp.maximum(signed, 0), gradient * inverse_total
+    mean = (gradient * result).sum(axis=-1, keepdims=True)
+    gradient = gradient.astype(value.dtype)
+    of_scores = weights * _product("ghqc,ghkc->ghqk", gradient, value) - jnp.abs(signed) * mean
+    of_value = _product("ghqk,ghqc->ghkc", weights.astype(value.dtype), gradient)
+    return of_scores, of_value.astype(value.dtype), None
+
+
+_weigh.defvjp(_weigh_forward, _weigh_backward)
 
 
 def blockwise(

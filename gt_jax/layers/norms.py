@@ -20,9 +20,28 @@ class LayerNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
-        x = x.astype(jnp.float32)
-        centred = x - x.mean(axis=-1, keepdims=True)
-        return _scaled(self, centred, jnp.square(centred).mean(axis=-1, keepdims=True))
+        return _scaled(self, _standardise_rows(x.astype(jnp.float32)))
+
+
+@jax.custom_jvp
+def _standardise_rows(x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
+    return _rows_and_factor(x)[0]
+
+
+def _rows_and_factor(
+    x: Float[Array, "... dim"],
+) -> tuple[Float[Array, "... dim"], Float[Array, "... 1"]]:
+    centred = x - x.mean(axis=-1, keepdims=True)
+    factor = jax.lax.rsqrt(jnp.square(centred).mean(axis=-1, keepdims=True) + _EPSILON)
+    return centred * factor, factor
+
+
+@_standardise_rows.defjvp
+def _rows_slope(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    # In terms of the result alone, so that the backward pass keeps no other array.
+    (rows, factor), (tangent,) = _rows_and_factor(*primals), tangents
+    along = (tangent * rows).mean(axis=-1, keepdims=True)
+    return rows, (tangent - tangent.mean(axis=-1, keepdims=True) - rows * along) * factor
 
 
 class BatchNorm(nn.Module):
@@ -50,7 +69,9 @@ class BatchNorm(nn.Module):
             mean = jnp.where(enough, batch_mean, mean)
             variance = jnp.where(enough, squares / jnp.maximum(count, 1), variance)
         # Left alone, padding rows would grow by 1/√ε in every layer whose real rows are all alike.
-        return _scaled(self, jnp.where(mask[:, None], x - mean, 0), variance)
+        return _scaled(
+            self, jnp.where(mask[:, None], x - mean, 0) * jax.lax.rsqrt(variance + _EPSILON)
+        )
 
 
 def normalise(
@@ -75,9 +96,6 @@ def _moments(
     return count, mean, (squares + counts * jnp.square(means - mean)).sum(axis=0)
 
 
-def _scaled(
-    module: nn.Module, centred: Float[Array, "... dim"], variance: Float[Array, "..."]
-) -> Float[Array, "... dim"]:
-    scale = module.param("scale", nn.initializers.ones, centred.shape[-1:])
-    bias = module.param("bias", nn.initializers.zeros, centred.shape[-1:])
-    return centred * jax.lax.rsqrt(variance + _EPSILON) * scale + bias
+def _scaled(module: nn.Module, standard: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
+    scale = module.param("scale", nn.initializers.ones, standard.shape[-1:])
+    return standard * scale + module.param("bias", nn.initializers.zeros, standard.shape[-1:])

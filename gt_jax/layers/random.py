@@ -11,9 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import define_prng_impl
-from jaxtyping import Array, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, PRNGKeyArray, UInt32
 
 _GOLDEN = np.uint32(0x9E3779B9)
+_STRIDES = np.array([0x85EBCA6B, 0xC2B2AE35], np.uint32)
 
 
 def _mix(x: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
@@ -27,8 +28,8 @@ def _counter(shape: tuple[int, ...]) -> UInt32[Array, "..."]:
 
 
 def _fold_in(key: UInt32[Array, "2"], data: UInt32[Array, "..."]) -> UInt32[Array, "... 2"]:
-    low = _mix(key[0] + _GOLDEN + _mix(data.astype(np.uint32) ^ key[1]))
-    return jnp.stack([low, _mix(key[1] + _GOLDEN + low) ^ key[0]], axis=-1)
+    # Short, because the compiler copies it into every loop that draws from the key.
+    return _mix(key + (data.astype(np.uint32)[..., None] + 1) * _STRIDES)
 
 
 def _bits(key: UInt32[Array, "2"], width: int, shape: tuple[int, ...]) -> Array:
@@ -42,7 +43,7 @@ def _bits(key: UInt32[Array, "2"], width: int, shape: tuple[int, ...]) -> Array:
 _HASH = define_prng_impl(
     key_shape=(2,),
     seed=lambda seed: _fold_in(jnp.zeros(2, np.uint32), seed),
-    split=lambda key, shape: _fold_in(key, ~_counter(shape)),
+    split=lambda key, shape: _fold_in(key, _counter(shape) + np.uint32(2**31)),
     random_bits=_bits,
     fold_in=_fold_in,
     name="gt_jax_hash",
@@ -58,7 +59,11 @@ def fast_key(seed: int | Array, *path: int | Array) -> PRNGKeyArray:
     return key
 
 
+def kept(key: PRNGKeyArray, shape: tuple[int, ...], rate: float) -> Bool[Array, "..."]:
+    """False with probability `rate`."""
+    return jax.random.bits(key, shape, np.uint32) >= np.uint32(rate * 2**32)
+
+
 def drop(key: PRNGKeyArray, x: Array, rate: float) -> Array:
     """Zeroes each entry with probability `rate` and divides the others by `1 - rate`."""
-    keep = jax.random.bits(key, x.shape, np.uint32) >= np.uint32(rate * 2**32)
-    return jnp.where(keep, x * (1 / (1 - rate)), 0)
+    return jax.lax.select(kept(key, x.shape, rate), x * (1 / (1 - rate)), jax.lax.full_like(x, 0))

@@ -43,7 +43,7 @@ class GraphormerConfig(TransformerConfig):
         head: `linear` is the paper's and follows a last LayerNorm; `transform` is fairseq's.
         degrees, max_degree, degree_scale: See `DegreeEncoder`.
         degree_quantile: Sets `max_degree` to this quantile of the training degrees.
-        max_distance, mask_distance: See `DistanceBias`.
+        max_distance, mask_distance, local_init: See `DistanceBias`.
         reverse_paths: On directed graphs, use the path from the key to the query.
         edges: `path` encodes the first `hops` edges of each shortest path. `single-hop` and
             `direct` encode direct edges only; `direct` learns a logit for pairs without one.
@@ -73,6 +73,7 @@ class GraphormerConfig(TransformerConfig):
     hops: int = 5
     legacy_paths: bool = False
     depth_scaled_init: bool = False
+    local_init: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -88,7 +89,9 @@ class GraphormerConfig(TransformerConfig):
     def biases(self) -> dict[str, PairBias]:
         reverse = self.reverse_paths
         biases: dict[str, PairBias] = {
-            "spatial": DistanceBias(self.max_distance, True, self.mask_distance, reverse)
+            "spatial": DistanceBias(
+                self.max_distance, True, self.mask_distance, reverse, local_init=self.local_init
+            )
         }
         if self.edges == "path":
             biases["edge"] = PathEdgeBias(self.hops, reverse, self.legacy_paths)
