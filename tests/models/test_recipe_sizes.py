@@ -16,11 +16,26 @@ DATA = {
     "NCI109": (Schema(Features((39,))), 1),
     "zinc-12k": (Schema(Features((28,)), Features((4,))), 1),
     "ogbg-molpcba": (MOLECULES, 128),
+    "ogbg-molhiv": (MOLECULES, 1),
     "pcqm4mv2": (MOLECULES, 1),
 }
 
+
+def spare_rows(width, heads, atoms=174, bonds=13):
+    """The weights in the rows of Graphormer's reference tables that ours do without."""
+    wide, narrow = (4609 - atoms) + 2 * (512 - 64), (1537 - bonds) + (512 - 22)
+    return wide * width + narrow * heads + (128 - 5) * heads**2
+
+
 # The reference's count, and the difference that docs/models.md explains.
 COUNTS = {
+    "graphormer-zinc": (489_481, -(64 - 28) * 80 - (64 - 4) * 8 - (40 - 20) * 8**2),
+    "graphormer-pcqm4m": (47_085_377, -spare_rows(768, 32)),
+    "graphormer-molhiv": (47_085_377, -spare_rows(768, 32)),
+    "graphormer-molpcba": (119_529_664, -spare_rows(1024, 32)),
+    "graphormer-zinc-v2": (959_073, -spare_rows(80, 8, atoms=28, bonds=4) - 81 * 80),
+    "graphormer-pcqm4mv2": (48_268_097, -spare_rows(768, 32) - 769 * 768),
+    "graphormer-molhiv-v2": (48_269_633, -spare_rows(768, 32) - 769 * 768 - 2 * 768),
     "lap-transformer-dumbbell": (17_426, -33),
     "gcn-dumbbell": (1_186, -33),
     "gat-dumbbell": (1_316, -33),
