@@ -15,10 +15,12 @@ from gt_jax.config import build_config, read_plain
 from gt_jax.console import silenced
 from gt_jax.data.load import load_dataset
 from gt_jax.data.store import build_store
+from gt_jax.encodings.base import encode
+from gt_jax.models.graphormer import GraphormerConfig
 from gt_jax.graphs import select
 from gt_jax.inference.forward import Forward
 from gt_jax.inference.weights import count_parameters
-from gt_jax.models.initial import initial_variables
+from gt_jax.inference.initial import initial_variables
 from gt_jax.parallel import setup
 from gt_jax.preparation import make_trainer, resolve
 from gt_jax.settings import to_plain
@@ -28,6 +30,10 @@ from gt_jax.training.step import State, Totals
 MODELS = {
     "graphormer": read_plain("graphormer-zinc-v2")["model"]
     | {"dropout": 0.1, "input_dropout": 0.1},
+    "graphtrans": {"name": "graphtrans", "width": 96},
+    "lap-transformer": {"name": "lap-transformer", "layers": 10, "width": 80, "heads": 8},
+    "gps": read_plain("gps-zinc")["model"],
+    "gin": {"name": "gin", "layers": 5, "width": 160},
 }
 
 
@@ -72,11 +78,20 @@ class JaxSide:
             "schema": to_plain(self.network.schema),
             "binary": self.dataset.targets.kind == "binary",
             "graphs": graphs._asdict(),
+            "encodings": self._encodings(graphs),
             "labels": self.dataset.labels[chosen, 0],
             "batches": positions[:-1],
             "tested": positions[-1],
             "batches_in_an_epoch": self.trainer.steps_in_an_epoch,
         }
+
+    def _encodings(self, graphs: Any) -> dict[str, np.ndarray]:
+        """The twins read ours, by class name. `transformers` computes its own."""
+        wanted = (
+            () if isinstance(self.config.model, GraphormerConfig) else self.config.model.encodings()
+        )
+        arrays = encode(graphs, self.network.schema, wanted)
+        return {type(encoding).__name__: arrays[encoding.key] for encoding in wanted}
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -77,7 +77,7 @@ def measure(data: str, model: str, rounds: int, epoch_batches: int | None) -> di
     whole = model == "graphormer"
     ours = Remote("jax_side.JaxSide", data, model, BATCH_SIZE)
     work = ours.workload(epoch_batches if whole else 4 * rounds)
-    theirs = Remote("torch_side.GraphormerSide" if whole else "torch_side.TwinSide", work)
+    theirs = Remote("torch_side.GraphormerSide" if whole else "torch_twins.TwinSide", work)
     sides = {"gt_jax": ours, "pytorch": theirs}
     results: dict[str, dict[str, Any]] = {name: side.describe() for name, side in sides.items()}
 

@@ -3,4 +3,4 @@
 data:
   source: quickstart
 training:
-  epochs: 40
+  epochs: 30

@@ -14,6 +14,9 @@ _EXPORTS = {
     "parallel": ("setup",),
     "experiment": ("train", "Run"),
     "scoring": ("evaluate",),
+    "comparison": ("compare", "Comparison"),
+    "interop.convert": ("convert",),
+    "diagnosis": ("doctor",),
     "inference.model": ("load", "TrainedModel"),
     "inference.predictions": ("Predictions",),
     "inference.explain": ("Explanation",),
@@ -22,14 +25,14 @@ _EXPORTS = {
     "schema": ("Features", "Schema"),
     "batch": ("Batch",),
     "models.network": ("Network",),
-    "models.batches": ("make_batch", "make_batches", "schema_of"),
-    "models.graphormer": ("GraphormerConfig",),
-    "layers.execution": ("Execution",),
+    "inference.batches": ("make_batch", "make_batches", "schema_of"),
+    "config": ("model_config",),
     # Your own ideas.
     "settings": ("register",),
     "encodings.base": ("Encoding", "GraphBlock"),
     "layers.biases": ("PairBias", "Tile"),
-    "layers.embeddings": ("NodeEncoder",),
+    "layers.embeddings": ("NodeEncoder", "FeatureEmbedding", "finish_embedding"),
+    "layers.readout": ("pool",),
     "models.base": ("ModelConfig", "States"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

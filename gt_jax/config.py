@@ -113,6 +113,13 @@ def load_config(config: PathLike) -> Config:
     return build_config(read_plain(config), origin=os.fspath(config))
 
 
+def model_config(name: str, **settings: Any) -> ModelConfig:
+    """The config of the architecture `name`, from the keys of a config's `model` section."""
+    return from_plain(
+        ModelConfig, {"name": name} | {k: to_plain(v) for k, v in settings.items()}, "model"
+    )
+
+
 def dump_config(config: Config) -> str:
     plain = {"format_version": FORMAT_VERSION} | to_plain(config)
     return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
@@ -160,10 +167,13 @@ def _option_keys(options: Mapping[str, Any]) -> Plain:
 def _inherit(plain: Plain, init: Path) -> None:
     """Takes the architecture and the atom numbering of the model that the run starts from."""
     own = plain.get("model") or {}
-    if "head" in own and "node_encoders" in own and not init.exists():
-        return  # A resolved config, which can resume without the model that it started from.
     spec = read_spec(init)
-    plain["model"] = to_plain(spec.architecture) | own
+    saved = to_plain(spec.architecture)
+    if str(own.get("name", saved["name"])).split("-")[0] != saved["name"].split("-")[0]:
+        raise InputError(
+            f"--init {init} is a {saved['name']}, not a {own['name']}. Leave out --model."
+        )
+    plain["model"] = saved | own
     plain["data"] = {"canonical": spec.inputs.canonical} | (plain.get("data") or {})
 
 

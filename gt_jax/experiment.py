@@ -22,7 +22,7 @@ from gt_jax.inference.model import TrainedModel
 from gt_jax.inference.predictions import calibrate
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.models.base import ModelConfig
-from gt_jax.models.initial import initial_variables
+from gt_jax.inference.initial import initial_variables
 from gt_jax.parallel import is_first_host, setup
 from gt_jax.preparation import make_trainer, resolve
 from gt_jax.report import tensorboard
@@ -76,23 +76,11 @@ def train(
         options: The other flags of `gt-jax train`, such as `target` and `epochs`.
     """
     setup(options.get("devices"))
-    named = isinstance(data, str | os.PathLike)
-    changes = ({} if data is None else {"data.source": data if named else None}) | dict(
-        overrides or {}
-    )
     stored = run_folder.stored_config(Path(out)) if resume and out else None
-    if config is not None:
-        base = read_plain(config)
-    elif stored is not None:
-        base = stored
-    elif data is None and "data.source" not in changes:
-        if resume and out and not (model or overrides or any(options.values())):
-            raise InputError(f"{out} holds no run to resume. Check --out.")
-        base = read_plain("quickstart")
-    else:
-        base = {}
-    origin = os.fspath(config) if isinstance(config, str | os.PathLike) else None
-    chosen = build_config(base, origin=origin, model=model, options=options, overrides=changes)
+    if resume and out and stored is None and config is None and data is None and not overrides:
+        raise InputError(f"{out} holds no run to resume. Check --out, or give the config or data.")
+    base = stored if config is None else config
+    chosen = choose_config(base, data=data, model=model, overrides=overrides or {}, options=options)
     if chosen.tensorboard:
         tensorboard.writer_class()  # A missing package is better found before the data are read.
     if out is None:
@@ -101,8 +89,30 @@ def train(
         )
     run_folder.check_usable(Path(out), resume=resume)
     with silenced(quiet or not is_first_host()):
-        dataset = load_dataset(chosen.data, None if named else data, labels, splits)
+        dataset = load_dataset(chosen.data, None if chosen.data.source else data, labels, splits)
         return _run(chosen, dataset, Path(out), resume)
+
+
+def choose_config(
+    config: PathLike | Config | Mapping[str, Any] | None,
+    *,
+    data: Any,
+    model: str | ModelConfig | None,
+    overrides: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Config:
+    """What the arguments of `train` ask for. Without a config or data, that is the quick start."""
+    if data is not None:
+        overrides = {
+            "data.source": data if isinstance(data, str | os.PathLike) else None,
+            **overrides,
+        }
+    origin = os.fspath(config) if isinstance(config, str | os.PathLike) else None
+    if config is None:
+        config = {} if "data.source" in overrides else "quickstart"
+    return build_config(
+        read_plain(config), origin=origin, model=model, options=options, overrides=overrides
+    )
 
 
 def _run(config: Config, dataset: Dataset, folder: Path, resume: bool) -> Run:

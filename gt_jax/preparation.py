@@ -13,7 +13,7 @@ from gt_jax.errors import InputError, quoted
 from gt_jax.graphs import owners, select
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.inference.weights import count_parameters
-from gt_jax.models.initial import variable_shapes
+from gt_jax.inference.initial import variable_shapes
 from gt_jax.parallel import Devices
 from gt_jax.settings import name_of
 from gt_jax.tasks.metrics import metrics_of
@@ -34,7 +34,7 @@ def resolve(config: Config, dataset: Dataset) -> tuple[Config, Dataset, ModelSpe
         model = model.fitted(
             select(dataset.graphs, graphs[:: -(-len(graphs) // _GRAPHS_TO_FIT_ON)])
         )
-    elif init.exists():  # A resumed run no longer needs it.
+    else:
         dataset = with_features_of(init, dataset)
     training = _with_metric_and_loss(config.training, dataset)
     scaled = training.scale_targets and dataset.targets.kind == "regression"

@@ -1,13 +1,20 @@
 import os
+import sys
 from pathlib import Path
 
 import jax
 import pytest
 
+# The tests run tiny models a few times each, so compiling is most of their time. The environment
+# carries these settings to the processes that they start.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+if jax.__version_info__ < (0, 11):  # Later versions no longer have the older, quicker emitters.
+    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
+jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_default_matmul_precision", "highest")
-# The tests run tiny models a few times each, so compiling is most of their time.
-jax.config.update("jax_disable_most_optimizations", True)
+
+sys.modules["outdated"] = None  # With it, importing `ogb` would look online for a newer release.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from gt_jax.cli import train, use
+from gt_jax.cli import tools, train, use
 from gt_jax.errors import InputError, Interrupted, TrainingError
 
 _EXIT_STATUS = {InputError: 2, TrainingError: 1, Interrupted: 128 + signal.SIGTERM}
@@ -19,7 +19,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, use.evaluate, use.predict, use.embed, use.explain):
+for command in (
+    train.train,
+    use.evaluate,
+    use.predict,
+    use.embed,
+    use.explain,
+    train.compare,
+    tools.convert,
+    tools.doctor,
+):
     app.command()(command)
 
 

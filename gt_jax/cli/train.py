@@ -60,6 +60,42 @@ def train(
         print(f"The run is in {run.folder}")
 
 
+def compare(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for the runs and the table.")
+    ] = None,
+    config: o.ConfigArgument = None,
+    data: o.Data = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Repeatable; by default all ten.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each model.")] = 3,
+    smiles_column: o.SmilesColumn = None,
+    target: o.Target = None,
+    feature: o.Feature = None,
+    task: o.Task = None,
+    level: o.Level = None,
+    valid_data: o.ValidData = None,
+    test_data: o.TestData = None,
+    split: o.Split = None,
+    epochs: o.Epochs = None,
+    seed: o.Seed = None,
+    devices: o.Devices = None,
+    ensemble: o.Ensemble = None,
+    init: o.Init = None,
+    resume: Annotated[bool, typer.Option("--resume", hidden=True)] = False,  # It always does.
+    strict: o.Strict = False,
+    settings: o.Set = None,
+    plugin: o.Plugin = None,
+) -> None:
+    """Train several models and seeds on the same splits. Run it again to pick up where it stopped."""
+    options = _shared_options(locals())
+    gt_jax.setup(devices)
+    o.run_plugins(plugin)
+    found = gt_jax.compare(config, data=data, models=model or (), seeds=seeds, out=out, **options)
+    print(f"{found}\nThe table, its plot and the runs are in {found.folder}")
+
+
 def print_scores(metrics: dict[str, Any]) -> None:
     from gt_jax.tasks.metrics import describe
 

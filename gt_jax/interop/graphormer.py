@@ -25,11 +25,14 @@ _UNREACHABLE_DISTANCE = 510
 _HF_COLLATOR_LIMIT = 20
 _ENCODER = "encoder.graph_encoder."
 
+# Each role's name in v1, and in the other two.
 _LAYER_NAMES = {
-    "v1": ("self_attention.linear_{}", "self_attention.output_layer", "self_attention_norm")
-    + ("ffn.layer1", "ffn.layer2", "ffn_norm"),
-    "v2": ("self_attn.{}_proj", "self_attn.out_proj", "self_attn_layer_norm")
-    + ("fc1", "fc2", "final_layer_norm"),
+    "projection": ("self_attention.linear_{}", "self_attn.{}_proj"),
+    "output": ("self_attention.output_layer", "self_attn.out_proj"),
+    "attention_norm": ("self_attention_norm", "self_attn_layer_norm"),
+    "expand": ("ffn.layer1", "fc1"),
+    "contract": ("ffn.layer2", "fc2"),
+    "ffn_norm": ("ffn_norm", "final_layer_norm"),
 }
 
 
@@ -89,6 +92,19 @@ def graphormer_config(weights: Weights, options: Mapping[str, Any]) -> Graphorme
     )
 
 
+def graphormer_schema(weights: Weights, node_columns: int, edge_columns: int) -> Schema:
+    """All the categories that the tables have rows for, given the number of feature columns."""
+    table = _short_names(weights)
+
+    def features(name: str, columns: int) -> Features:
+        room = [len(table[name]) - _COLUMN_STRIDE * column - 3 for column in range(columns)]
+        return Features(tuple(max(1, min(rows, _COLUMN_STRIDE)) for rows in room))
+
+    return Schema(
+        features("atom_encoder.weight", node_columns), features("edge_encoder.weight", edge_columns)
+    )
+
+
 def graphormer_params(weights: Weights, config: GraphormerConfig, schema: Schema) -> PyTree:
     """The `params` of `Network(config, schema)`."""
     flavour = flavour_of(weights)
@@ -140,14 +156,14 @@ def _biases(table: Weights, config: GraphormerConfig, schema: Schema) -> PyTree:
     indexable = len(distances) > _UNREACHABLE_DISTANCE
     unreachable = distances[_UNREACHABLE_DISTANCE] if indexable else jnp.zeros(config.heads)
     spatial = jnp.concatenate([distances[: config.max_distance + 1], unreachable[None]])
-    if config.edges != "path":
-        edge: dict[str, Any] = {"edges": {"table": _columns(edges, schema.edges, 2)}}
-        return {"spatial": {"table": spatial}, "edge": edge}
-    matrices = table["edge_dis_encoder.weight"].reshape(-1, config.heads, config.heads)
-    matrices = matrices[: config.hops]
     # In v1 the padding row is not zero, and every empty slot of a path adds it. Counting it in all
     # slots, and taking it off each real edge, leaves a term that depends on the distance alone.
     padding = jax.lax.stop_gradient(edges[0])
+    if config.edges != "path":
+        edge: dict[str, Any] = {"edges": {"table": _columns(edges, schema.edges, 2) - padding}}
+        return {"spatial": {"table": spatial + padding}, "edge": edge}
+    matrices = table["edge_dis_encoder.weight"].reshape(-1, config.heads, config.heads)
+    matrices = matrices[: config.hops]
     steps = np.append(np.clip(np.arange(len(spatial) - 1), 1, config.hops), config.hops)
     spatial += jnp.matmul(padding, matrices.sum(axis=0), precision="highest") / steps[:, None]
     edge = {
@@ -160,7 +176,7 @@ def _biases(table: Weights, config: GraphormerConfig, schema: Schema) -> PyTree:
 
 
 def _layer(table: Weights, index: int, flavour: Flavour) -> PyTree:
-    names = [f"layers.{index}.{name}" for name in _LAYER_NAMES["v1" if flavour == "v1" else "v2"]]
+    names = [f"layers.{index}.{pair[flavour != 'v1']}" for pair in _LAYER_NAMES.values()]
     projection, output, attention_norm, expand, contract, ffn_norm = names
     parts = [_linear(table, projection.format(part)) for part in "qkv"]
     packed = jax.tree.map(lambda *arrays: jnp.concatenate(arrays, axis=-1), *parts)

@@ -41,10 +41,11 @@ def _molecule(smiles: str, colours: Float[np.ndarray, "node 3"], numbered: bool)
             return None
         canvas = rdMolDraw2D.MolDraw2DSVG(*((480, 360) if numbered else (300, 220)))
         options = canvas.drawOptions()
-        options.useBWAtomPalette()
+        if numbered:  # Red and blue letters would read as shades.
+            options.useBWAtomPalette()
         options.addAtomIndices, options.annotationFontScale = numbered, 0.7
         options.atomHighlightsAreCircles, options.highlightRadius = True, 0.45
-        options.bondLineWidth = 1.3
+        options.bondLineWidth, options.maxFontSize = 1.3, 18
         shaded = {i: tuple(rgb / 255) for i, rgb in enumerate(colours) if rgb.min() < 254}
         canvas.DrawMolecule(
             molecule, highlightAtoms=list(shaded), highlightAtomColors=shaded, highlightBonds=[]

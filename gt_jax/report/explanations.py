@@ -16,7 +16,7 @@ from gt_jax.report.drawings import MOST_NODES, drawing
 from gt_jax.report.page import write_page
 from gt_jax.settings import name_of
 
-_LISTED_NODES = 6
+_LISTED_NODES = 5
 _MOST_WEIGHTS = 2**21  # Of one graph's attention maps on the page, at a byte each.
 
 
@@ -87,7 +87,7 @@ def _card(found: Explanation) -> dict[str, Any]:
 
 
 def _maps(found: Explanation) -> dict[str, Any]:
-    """For the page's script. A weight is a byte: the square root of its share of the map's peak."""
+    """For the page's script. A weight is a byte: its share of its map's peak."""
     maps: dict[str, Any] = {"names": found.node_names, "adjacency": _packed(found.adjacency)}
     if (attention := found.attention) is None:
         return maps | {"layers": 0}
@@ -100,7 +100,7 @@ def _maps(found: Explanation) -> dict[str, Any]:
         "views": views.shape[1],
         "slots": views.shape[2],
         "peaks": peaks.ravel().astype(float).round(4).tolist(),
-        "weights": _packed(np.rint(255 * np.sqrt(views / peaks))),
+        "weights": _packed(np.rint(255 * views / peaks)),
     }
 
 

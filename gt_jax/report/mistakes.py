@@ -1,5 +1,6 @@
 """The held-out rows that the model got most wrong."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ def _shown(dataset: Dataset, row: int) -> tuple[str, str | None, str | None]:
     """The place, SMILES and picture of a row. A node is marked in its graph."""
     sizes, by_node = dataset.graphs.n_node, dataset.targets.level == "node"
     index = int(owners(sizes)[row]) if by_node else row
-    place, shades = dataset.places[index], np.zeros(sizes[index])
+    place, shades = Path(dataset.places[index]).name, np.zeros(sizes[index])
     smiles = None if dataset.smiles is None else dataset.smiles[index]
     graph, order = select(dataset.graphs, np.array([index])), np.arange(sizes[index])
     if by_node:

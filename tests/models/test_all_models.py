@@ -24,7 +24,6 @@ from gt_jax.settings import from_plain
 from gt_jax.tasks.task import Task
 from gt_jax.training.config import TrainingConfig
 from gt_jax.training.step import State, Step, Totals
-from tests.compiling import quick
 
 # Nothing random is left on, since devices draw different numbers.
 ATTENTION = {"heads": 2, "attention_dropout": 0.0}
@@ -84,10 +83,10 @@ class Subject:
         graphs = concatenate([*GRAPHS, RENUMBERED])
         self.store = build_store(graphs, SCHEMA, config.encodings(), cache=False)
         self.layout = Layout(6, 32, 32, ((6, 7),) if config.dense else ())
-        variables = quick(jax.jit(self.network.init))(fast_key(0), self.batch(ALL))
+        variables = jax.jit(self.network.init)(fast_key(0), self.batch(ALL))
         self.initial = State.initial(jax.device_get(variables), seed=0)
-        self.steps = {count: quick(Devices(count).map(self._step)) for count in (1, 2)}
-        self._forward = quick(jax.jit(self._outputs_and_nodes))
+        self.steps = {count: Devices(count).map(self._step) for count in (1, 2)}
+        self._forward = jax.jit(self._outputs_and_nodes)
 
     def batch(self, ids):
         return assemble(self.store, filled(ids), self.layout)

@@ -7,9 +7,8 @@ import pytest
 from gt_jax.encodings.laplacian import LaplacianVectors
 from gt_jax.encodings.random_walk import ReturnProbabilities
 from gt_jax.layers.positions import relative_walks
-from gt_jax.models.batches import make_batch
+from gt_jax.inference.batches import make_batch
 from gt_jax.models.network import Network
-from tests.compiling import quick
 from tests.golden_cases import Case, assert_close
 from tests.golden_weights import CASES, variables_of
 
@@ -41,7 +40,7 @@ def run(name, train):
         outputs, written = network.apply(current, batch, train=train, mutable=mutable)
         return case.loss(outputs[:-1]), (outputs[:-1], written)
 
-    differentiated = quick(jax.jit(jax.value_and_grad(loss, has_aux=True)))
+    differentiated = jax.jit(jax.value_and_grad(loss, has_aux=True))
     (value, rest), gradients = differentiated(variables["params"], batch)
     return value, *rest, gradients
 

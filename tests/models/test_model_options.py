@@ -22,7 +22,6 @@ from gt_jax.models.base import ModelConfig
 from gt_jax.models.network import Network
 from gt_jax.schema import Features, Schema
 from gt_jax.settings import from_plain
-from tests.compiling import quick
 
 FLOATS = Schema(Features(floats=3), Features(floats=2))
 ATTENDING = {
@@ -80,7 +79,7 @@ def outputs_and_maps(network, batch, variables=None):
     """The maps are the first layer's, one array a size group."""
     apply = jax.jit(lambda *arguments: network.apply(*arguments, mutable=["intermediates"]))
     outputs, found = jax.device_get(
-        quick(apply)(variables or random_variables(network, batch), batch)
+        apply(variables or random_variables(network, batch), batch)
     )
     sown = traverse_util.flatten_dict(found["intermediates"])
     (groups,) = (values[0] for path, values in sown.items() if path[-1] == "attention")

@@ -54,7 +54,7 @@ for (const source of document.querySelectorAll(".panels script")) {
   layer.onchange = head.onchange = () => {
     const view = layer.selectedIndex * maps.views + head.selectedIndex;
     const cells = weights.subarray(view * slots ** 2, (view + 1) * slots ** 2);
-    const describe = (cell) => (maps.peaks[view] * (cell / 255) ** 2).toFixed(3);
+    const describe = (cell) => ((maps.peaks[view] * cell) / 255).toFixed(3);
     draw(find(".attention"), cells, names, slots, describe);
   };
   layer.onchange();
