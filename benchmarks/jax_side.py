@@ -16,11 +16,11 @@ from gt_jax.console import silenced
 from gt_jax.data.load import load_dataset
 from gt_jax.data.store import build_store
 from gt_jax.encodings.base import encode
-from gt_jax.models.graphormer import GraphormerConfig
 from gt_jax.graphs import select
 from gt_jax.inference.forward import Forward
-from gt_jax.inference.weights import count_parameters
 from gt_jax.inference.initial import initial_variables
+from gt_jax.inference.weights import count_parameters
+from gt_jax.models.graphormer import GraphormerConfig
 from gt_jax.parallel import setup
 from gt_jax.preparation import make_trainer, resolve
 from gt_jax.settings import to_plain

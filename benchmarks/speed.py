@@ -10,7 +10,6 @@ turns. Graphormer is set beside the one in `transformers`; other models beside t
 
 import argparse
 import importlib
-import json
 import multiprocessing
 import os
 import statistics

@@ -16,8 +16,8 @@ from gt_jax import __version__
 from gt_jax.config import build_config
 from gt_jax.console import silenced
 from gt_jax.data.load import load_dataset
-from gt_jax.layers import kernels
 from gt_jax.inference.initial import initial_variables
+from gt_jax.layers import kernels
 from gt_jax.parallel import setup
 from gt_jax.preparation import make_trainer, resolve
 from gt_jax.training.step import State, Totals

@@ -18,11 +18,11 @@ from gt_jax.data.dataset import SPLITS, Dataset
 from gt_jax.data.load import load_dataset
 from gt_jax.errors import InputError
 from gt_jax.files import write_json
+from gt_jax.inference.initial import initial_variables
 from gt_jax.inference.model import TrainedModel
 from gt_jax.inference.predictions import calibrate
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.models.base import ModelConfig
-from gt_jax.inference.initial import initial_variables
 from gt_jax.parallel import is_first_host, setup
 from gt_jax.preparation import make_trainer, resolve
 from gt_jax.report import tensorboard

@@ -11,9 +11,9 @@ from gt_jax.data.dataset import Dataset
 from gt_jax.data.store import build_store
 from gt_jax.errors import InputError, quoted
 from gt_jax.graphs import owners, select
+from gt_jax.inference.initial import variable_shapes
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.inference.weights import count_parameters
-from gt_jax.inference.initial import variable_shapes
 from gt_jax.parallel import Devices
 from gt_jax.settings import name_of
 from gt_jax.tasks.metrics import metrics_of

@@ -21,17 +21,29 @@ def test_the_recipes_without_a_published_count_build(name):
 
 
 def test_options_override_the_recipe_and_set_overrides_both():
-    overrides = yaml.safe_load("{seed: 2, training.learning_rate: 1e-3, model.node_encoders: [laplacian]}")
-    config = build_config(read_plain("graphormer-zinc"), options={"seed": 1, "epochs": 3}, overrides=overrides)
+    overrides = yaml.safe_load(
+        "{seed: 2, training.learning_rate: 1e-3, model.node_encoders: [laplacian]}"
+    )
+    config = build_config(
+        read_plain("graphormer-zinc"), options={"seed": 1, "epochs": 3}, overrides=overrides
+    )
     training = config.training
-    assert (config.seed, training.epochs, training.steps, training.learning_rate) == (2, 3, None, 0.001)
+    assert (config.seed, training.epochs, training.steps, training.learning_rate) == (
+        2,
+        3,
+        None,
+        0.001,
+    )
     assert (config.model.hops, config.model.node_encoders[0].vectors) == (20, 8)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--set", "training.learning_rte=1"], "no key 'training.learning_rte'. Did you mean 'learning_rate'?"),
+        (
+            ["--set", "training.learning_rte=1"],
+            "no key 'training.learning_rte'. Did you mean 'learning_rate'?",
+        ),
         (["--set", "model.width=30"], "model.width is 30; make it a multiple of heads (8)"),
         (["--set", "model.layers=two"], "model.layers must be a whole number, not 'two'"),
         (["--set", "model.dropout=1"], "model.dropout is 1.0"),
@@ -45,8 +57,12 @@ def test_options_override_the_recipe_and_set_overrides_both():
         (["graphormer-zink"], "Did you mean 'graphormer-zinc'?"),
     ],
 )
-def test_a_mistake_gives_status_2_one_message_and_no_folder(arguments, message, inputs, tmp_path, capsys):
-    assert run_cli("train", *arguments, "--data", inputs / "clean.csv", "--out", tmp_path / "run") == 2
+def test_a_mistake_gives_status_2_one_message_and_no_folder(
+    arguments, message, inputs, tmp_path, capsys
+):
+    assert (
+        run_cli("train", *arguments, "--data", inputs / "clean.csv", "--out", tmp_path / "run") == 2
+    )
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert not (tmp_path / "run").exists()
 

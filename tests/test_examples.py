@@ -46,24 +46,41 @@ def test_a_loop_of_your_own():
 
 def test_a_users_bias_trains_saves_and_reloads_but_is_never_imported_unasked(inputs, tmp_path):
     importlib.import_module("examples.resistance_bias")
-    config = {"model": TINY | {"pair_biases": [{"name": "resistance", "hidden": 3}]}, "report": False}
+    config = {
+        "model": TINY | {"pair_biases": [{"name": "resistance", "hidden": 3}]},
+        "report": False,
+    }
     run = gt_jax.train(config, data=inputs / "clean.csv", out=tmp_path / "run", epochs=2, devices=1)
-    assert np.abs(run.model.members[0]["params"]["model"]["pair_bias_0"]["Dense_0"]["bias"]).max() > 0
+    assert (
+        np.abs(run.model.members[0]["params"]["model"]["pair_bias_0"]["Dense_0"]["bias"]).max() > 0
+    )
     predict = ["predict", run.folder, inputs / "clean.csv", "--out", tmp_path / "out.csv"]
-    refused, served = start_cli(*predict), start_cli(*predict, "--plugin", ROOT / "examples/resistance_bias.py")
+    refused, served = (
+        start_cli(*predict),
+        start_cli(*predict, "--plugin", ROOT / "examples/resistance_bias.py"),
+    )
     assert "--plugin" in refused.communicate()[0]
     assert "Wrote 20 rows" in served.communicate()[0]
     written = np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1, usecols=3, comments=None)
-    np.testing.assert_allclose(written, run.model.predict(inputs / "clean.csv").values[:, 0], atol=1e-5)
+    np.testing.assert_allclose(
+        written, run.model.predict(inputs / "clean.csv").values[:, 0], atol=1e-5
+    )
 
 
 def test_a_users_model_with_a_users_node_encoder(inputs, tmp_path):
     importlib.import_module("examples.own_model")
-    exec(next(block for block in python_blocks("docs/extending.md") if "NodeEncoder" in block), {"__name__": __name__})
+    exec(
+        next(block for block in python_blocks("docs/extending.md") if "NodeEncoder" in block),
+        {"__name__": __name__},
+    )
     model = gt_jax.model_config("sage", layers=1, width=8, node_encoders=["triangles"])
-    run = gt_jax.train({"report": False}, data=inputs / "clean.csv", model=model, out=tmp_path, epochs=2, devices=1)
+    run = gt_jax.train(
+        {"report": False}, data=inputs / "clean.csv", model=model, out=tmp_path, epochs=2, devices=1
+    )
     assert "node_encoder_0" in run.model.members[0]["params"]["model"]
-    assert gt_jax.evaluate(tmp_path)["test"]["rmse"] == pytest.approx(run.metrics["test"]["rmse"], rel=1e-5)
+    assert gt_jax.evaluate(tmp_path)["test"]["rmse"] == pytest.approx(
+        run.metrics["test"]["rmse"], rel=1e-5
+    )
 
 
 def test_a_deep_gcn_oversmooths_and_a_transformer_does_not(tmp_path):

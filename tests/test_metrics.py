@@ -13,7 +13,10 @@ def test_regression_by_hand():
 
 
 def test_a_target_with_one_class_is_left_out_of_the_mean_and_named():
-    labels, predictions = np.array([[0, 1], [1, 1], [1, 1.0]]), np.array([[0.4, 0.9], [0.3, 0.9], [0.8, 0.1]])
+    labels, predictions = (
+        np.array([[0, 1], [1, 1], [1, 1.0]]),
+        np.array([[0.4, 0.9], [0.3, 0.9], [0.8, 0.1]]),
+    )
     scores = score(Targets("binary", ("a", "b")), predictions, labels)
     assert (scores["roc_auc"], scores["per_target"]["b"]["roc_auc"]) == (0.5, None)
     assert "undefined for 'b': the split has one class" in scores["notes"][0]

@@ -8,8 +8,8 @@ import numpy as np
 
 from gt_jax.batch import Batch
 from gt_jax.data.store import build_store
-from gt_jax.layers.random import fast_key
 from gt_jax.inference.batches import batch_of
+from gt_jax.layers.random import fast_key
 from gt_jax.models.network import Network
 from gt_jax.schema import Features
 

@@ -18,12 +18,12 @@ from gt_jax.errors import InputError
 from gt_jax.graphs import Graphs
 from gt_jax.inference.explain import Explainer, Explanation
 from gt_jax.inference.forward import Forward, Result
+from gt_jax.inference.initial import variable_shapes
 from gt_jax.inference.output import write_embeddings, write_predictions
 from gt_jax.inference.predictions import Predictions, half_widths
 from gt_jax.inference.saved import ModelSpec, Variables, read_members, read_spec, save_model
 from gt_jax.inference.weights import count_parameters, shape_differences
 from gt_jax.layers.execution import Execution
-from gt_jax.inference.initial import variable_shapes
 from gt_jax.parallel import Devices, setup
 from gt_jax.schema import Targets
 from gt_jax.settings import from_plain

@@ -9,6 +9,7 @@ import jax
 from gt_jax.data.dataset import InputFormat
 from gt_jax.data.molecules.vocabulary import SCHEMA as MOLECULES
 from gt_jax.errors import InputError
+from gt_jax.inference.initial import variable_shapes
 from gt_jax.inference.model import PathLike, TrainedModel
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.inference.weights import shape_differences
@@ -20,7 +21,6 @@ from gt_jax.interop.graphormer import (
     graphormer_schema,
 )
 from gt_jax.layers.execution import Execution
-from gt_jax.inference.initial import variable_shapes
 from gt_jax.parallel import setup
 from gt_jax.schema import Targets, TaskKind
 from gt_jax.settings import from_plain

@@ -1,8 +1,9 @@
 """Two ways of getting batches to the step: from the host, or from a copy on each device.
 
-Both give the same results. Neither waits for the devices.
+Both give the same results. Neither waits for the work that it has just sent.
 """
 
+import collections
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +24,21 @@ from gt_jax.training.step import State, Step, Totals
 Status = Bool[Array, "device 2"]
 
 _SHARE_OF_DEVICE_MEMORY = 0.25
+# With 32 programs waiting on a device, XLA blocks a thread of the CPU's pool until one has ended.
+# A sum across devices may need that very thread, and then never ends.
+_MOST_IN_FLIGHT = 16
+
+
+class _Dispatches:
+    """Keeps the host a bounded number of dispatches ahead of the devices."""
+
+    def __init__(self) -> None:
+        self._results: collections.deque[jax.Array] = collections.deque()
+
+    def add(self, result: jax.Array) -> None:
+        self._results.append(result)
+        if len(self._results) > _MOST_IN_FLIGHT:
+            self._results.popleft().block_until_ready()
 
 
 class StreamingFeed:
@@ -35,7 +51,13 @@ class StreamingFeed:
     ) -> None:
         self._level, self._devices = step.network.level, devices
         self._store, self._labels = store, labels
-        self._accumulate = devices.map(step.accumulate, donate=(1,))
+        self._dispatches = _Dispatches()
+
+        def accumulate(*arguments: Any) -> tuple[Totals, Float[Array, ""]]:
+            totals = step.accumulate(*arguments)
+            return totals, totals.loss  # A copy to wait for, since the totals are donated.
+
+        self._accumulate = devices.map(accumulate, donate=(1,))
         self._update = devices.map(step.update, donate=(0, 1))
 
     def run(
@@ -43,9 +65,11 @@ class StreamingFeed:
     ) -> tuple[State, Totals, Status]:
         for pieces in steps:
             for piece in pieces:
-                totals = self._accumulate(state, totals, *self._assemble(piece))
+                totals, loss = self._accumulate(state, totals, *self._assemble(piece))
+                self._dispatches.add(loss)
             stops = np.full(len(self._devices.local), stop)
             state, totals, status = self._update(state, totals, stops)
+            self._dispatches.add(status)
         return state, totals, status
 
     def prepare(self, layouts: Sequence[Layout]) -> None:
@@ -85,7 +109,7 @@ class ResidentFeed:
                 "The data have too many node pairs to index on a device. Set "
                 "training.data_on_device=false."
             )
-        self._step, self._devices = step, devices
+        self._step, self._devices, self._dispatches = step, devices, _Dispatches()
         self._data = devices.replicate((store, labels))
 
     def run(
@@ -102,6 +126,7 @@ class ResidentFeed:
             )
             shared = stack([(kinds, np.array(len(taken), np.int32), np.array(stop))] * len(local))
             state, totals, status = self._run(state, totals, self._data, ids, *shared)
+            self._dispatches.add(status)
         return state, totals, status
 
     def prepare(self, layouts: Sequence[Layout]) -> None:

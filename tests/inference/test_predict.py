@@ -22,18 +22,34 @@ def run(inputs, tmp_path_factory):
     """An ensemble with scaled targets, descriptors, and enough validation rows for intervals."""
     overrides = {"data.descriptors": True, "data.split_fractions": [0.4, 0.5, 0.1]}
     out = tmp_path_factory.mktemp("ensemble")
-    return gt_jax.train(QUICK, data=inputs / "bad_rows.csv", out=out, ensemble=2, devices=2, overrides=overrides)
+    return gt_jax.train(
+        QUICK, data=inputs / "bad_rows.csv", out=out, ensemble=2, devices=2, overrides=overrides
+    )
 
 
 def test_the_run_folder(run):
     names = {path.name for path in run.folder.iterdir() if not path.name.startswith(".")}
-    assert names == {"config.yaml", "metrics.json", "history.jsonl", "model", "checkpoints", "predictions.csv", "refused.csv"}
-    assert [row["place"][-7:] for row in rows_of(run.folder / "refused.csv")] == [f"line {n}" for n in range(22, 26)]
-    assert [(line["member"], line["epoch"]) for line in run.history] == [(m, e) for m in (0, 1) for e in (1, 2, 3)]
+    assert names == {
+        "config.yaml",
+        "metrics.json",
+        "history.jsonl",
+        "model",
+        "checkpoints",
+        "predictions.csv",
+        "refused.csv",
+    }
+    assert [row["place"][-7:] for row in rows_of(run.folder / "refused.csv")] == [
+        f"line {n}" for n in range(22, 26)
+    ]
+    assert [(line["member"], line["epoch"]) for line in run.history] == [
+        (m, e) for m in (0, 1) for e in (1, 2, 3)
+    ]
     tested = [row for row in rows_of(run.folder / "predictions.csv") if row["split"] == "test"]
     errors = [float(row["logp"]) - float(row["logp_pred"]) for row in tested]
     metrics = json.loads((run.folder / "metrics.json").read_text())
-    assert metrics["test"]["per_target"]["logp"]["mae"] == pytest.approx(np.abs(errors).mean(), abs=1e-5)
+    assert metrics["test"]["per_target"]["logp"]["mae"] == pytest.approx(
+        np.abs(errors).mean(), abs=1e-5
+    )
 
 
 def test_the_stored_config_repeats_the_run(run, tmp_path):
@@ -44,10 +60,28 @@ def test_the_stored_config_repeats_the_run(run, tmp_path):
 
 def test_every_row_comes_back_in_order_from_a_new_process_on_other_devices(run, inputs, tmp_path):
     shutil.copytree(run.folder / "model", tmp_path / "moved")
-    process = start_cli("predict", "moved", inputs / "bad_rows.csv", "--out", "out.csv", "--devices", 3, cwd=tmp_path)
+    process = start_cli(
+        "predict",
+        "moved",
+        inputs / "bad_rows.csv",
+        "--out",
+        "out.csv",
+        "--devices",
+        3,
+        cwd=tmp_path,
+    )
     assert "Wrote 26 rows" in process.communicate()[0]
     rows = rows_of(tmp_path / "out.csv")
-    assert list(rows[0]) == ["id", "smiles", "logp", "logp_pred", "logp_std", "logp_lower", "logp_upper", "error"]
+    assert list(rows[0]) == [
+        "id",
+        "smiles",
+        "logp",
+        "logp_pred",
+        "logp_std",
+        "logp_lower",
+        "logp_upper",
+        "error",
+    ]
     assert [row["id"] for row in rows] == [f"{number:03}" for number in range(1, 27)]
     assert [row["id"] for row in rows if row["error"]] == ["021", "022", "023", "024"]
     assert all(bool(row["error"]) != bool(row["logp_pred"]) for row in rows)
@@ -55,8 +89,12 @@ def test_every_row_comes_back_in_order_from_a_new_process_on_other_devices(run, 
     for name, column in expected.columns().items():
         np.testing.assert_allclose([float(row[name] or "nan") for row in rows], column, atol=1e-5)
     assert np.nanmin(expected.spread) > 0
-    in_training = {row["smiles"]: float(row["logp_pred"]) for row in rows_of(run.folder / "predictions.csv")}
-    np.testing.assert_allclose(run.model.predict(list(in_training)).values[:, 0], list(in_training.values()), atol=1e-5)
+    in_training = {
+        row["smiles"]: float(row["logp_pred"]) for row in rows_of(run.folder / "predictions.csv")
+    }
+    np.testing.assert_allclose(
+        run.model.predict(list(in_training)).values[:, 0], list(in_training.values()), atol=1e-5
+    )
 
 
 def test_odd_molecules_get_numbers_and_their_names_stay_text(run, inputs, tmp_path):
@@ -68,7 +106,10 @@ def test_odd_molecules_get_numbers_and_their_names_stay_text(run, inputs, tmp_pa
 
 def test_spellings_share_a_prediction_and_an_embedding(run, inputs, tmp_path):
     assert run.model.embed_to(tmp_path / "out.npy", inputs / "spellings.csv") == (10, 0)
-    embeddings, values = np.load(tmp_path / "out.npy"), run.model.predict(inputs / "spellings.csv").values
+    embeddings, values = (
+        np.load(tmp_path / "out.npy"),
+        run.model.predict(inputs / "spellings.csv").values,
+    )
     assert embeddings.shape == (10, 16)
     np.testing.assert_allclose(embeddings[::2], embeddings[1::2], atol=1e-6)
     np.testing.assert_allclose(values[::2], values[1::2], atol=1e-6)
@@ -89,7 +130,17 @@ def test_the_input_is_not_overwritten(run, inputs, tmp_path):
 
 def test_hidden_labels_are_said_to_be_undefined_and_still_predicted(run, tmp_path, capsys):
     (tmp_path / "hidden.csv").write_text("smiles,logp\nCCO,\nCCN,\n")
-    assert run_cli("evaluate", run.folder / "model", "--data", tmp_path / "hidden.csv", "--out", tmp_path / "out.csv") == 0
+    assert (
+        run_cli(
+            "evaluate",
+            run.folder / "model",
+            "--data",
+            tmp_path / "hidden.csv",
+            "--out",
+            tmp_path / "out.csv",
+        )
+        == 0
+    )
     assert "the split has no known label" in capsys.readouterr().out
     assert [bool(row["logp_pred"]) for row in rows_of(tmp_path / "out.csv")] == [True, True]
 
@@ -113,7 +164,16 @@ def test_node_classes_come_back_in_the_users_words_and_order(tmp_path):
     graphs = random_graphs(12, sizes=(3, 7))
     labels = [np.array(["low", "mid", "high", "high"])[graph.nodes[:, 0]] for graph in graphs]
     overrides = {"training.learning_rate": 0.03}
-    run = gt_jax.train(QUICK, data=graphs, labels=labels, level="node", out=tmp_path, epochs=30, devices=1, overrides=overrides)
+    run = gt_jax.train(
+        QUICK,
+        data=graphs,
+        labels=labels,
+        level="node",
+        out=tmp_path,
+        epochs=30,
+        devices=1,
+        overrides=overrides,
+    )
     unseen = graph_of([(0, 1)], 2, nodes=np.array([[0, 0], [0, 9]]), features=np.zeros((1, 2), int))
     assert run.model.predict_to(tmp_path / "out.csv", [graphs[0], unseen, graphs[1]])[1] == 1
     rows = rows_of(tmp_path / "out.csv")
@@ -130,5 +190,11 @@ def test_conformal_intervals_cover_as_stated():
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
-    assert [as_text(cell) for cell in ("-0.31", "-1e-3", "+5", "-", "a=b")] == ["-0.31", "-1e-3", "+5", "-", "a=b"]
+    assert [as_text(cell) for cell in ("-0.31", "-1e-3", "+5", "-", "a=b")] == [
+        "-0.31",
+        "-1e-3",
+        "+5",
+        "-",
+        "a=b",
+    ]
     assert all(as_text(cell) == f"'{cell}" for cell in ("=1+1", "-2+3", "@SUM(A1)", "+cmd", "\t=1"))

@@ -7,10 +7,10 @@ import pytest
 
 import gt_jax
 from examples.resistance_bias import ResistanceBias
+from gt_jax.inference.initial import initial_variables
 from gt_jax.layers import kernels
 from gt_jax.layers.execution import Execution
 from gt_jax.layers.random import drop, fast_key, kept
-from gt_jax.inference.initial import initial_variables
 from tests.toys import assert_trees_close, random_graphs, shaken
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from gt_jax.encodings.laplacian import LaplacianVectors
 from gt_jax.encodings.random_walk import ReturnProbabilities
-from gt_jax.layers.positions import relative_walks
 from gt_jax.inference.batches import make_batch
+from gt_jax.layers.positions import relative_walks
 from gt_jax.models.network import Network
 from tests.golden_cases import Case, assert_close
 from tests.golden_weights import CASES, variables_of

@@ -14,10 +14,10 @@ from gt_jax.encodings.pairs import (
     edge_kinds,
 )
 from gt_jax.encodings.shortest_paths import UNREACHABLE
+from gt_jax.inference.batches import make_batch
 from gt_jax.interop.graphormer import graphormer_config, graphormer_params
 from gt_jax.layers.attention import AttentionPattern
 from gt_jax.layers.kernels import MASKED
-from gt_jax.inference.batches import make_batch
 from gt_jax.models.network import Network
 from gt_jax.schema import Features, Schema
 from tests.golden_cases import Case, assert_close

@@ -4,9 +4,9 @@ import pytest
 
 import gt_jax
 from gt_jax.graphs import concatenate
+from gt_jax.inference.initial import initial_variables, variable_shapes
 from gt_jax.inference.weights import count_parameters
 from gt_jax.layers.embeddings import DegreeEncoder
-from gt_jax.inference.initial import initial_variables, variable_shapes
 from tests.toys import TINY, graph_of, random_graphs, shaken
 
 

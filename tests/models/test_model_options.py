@@ -78,9 +78,7 @@ def random_variables(network, batch):
 def outputs_and_maps(network, batch, variables=None):
     """The maps are the first layer's, one array a size group."""
     apply = jax.jit(lambda *arguments: network.apply(*arguments, mutable=["intermediates"]))
-    outputs, found = jax.device_get(
-        apply(variables or random_variables(network, batch), batch)
-    )
+    outputs, found = jax.device_get(apply(variables or random_variables(network, batch), batch))
     sown = traverse_util.flatten_dict(found["intermediates"])
     (groups,) = (values[0] for path, values in sown.items() if path[-1] == "attention")
     return outputs, [maps[0] for maps in groups]

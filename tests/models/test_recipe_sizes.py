@@ -4,8 +4,8 @@ import pytest
 
 from gt_jax.config import load_config
 from gt_jax.data.molecules.vocabulary import SCHEMA as MOLECULES
-from gt_jax.inference.weights import count_parameters
 from gt_jax.inference.initial import variable_shapes
+from gt_jax.inference.weights import count_parameters
 from gt_jax.models.network import Network
 from gt_jax.schema import Features, Schema
 

@@ -6,8 +6,8 @@ import pytest
 
 import gt_jax
 from gt_jax.comparison import FAMILY
-from gt_jax.layers.execution import Execution
 from gt_jax.inference.initial import initial_variables, variable_shapes
+from gt_jax.layers.execution import Execution
 from gt_jax.schema import Targets
 from gt_jax.tasks.task import Task
 from gt_jax.training.config import TrainingConfig

@@ -14,8 +14,8 @@ from gt_jax.data.batching import TrainingPlan
 from gt_jax.data.layouts import Layout
 from gt_jax.data.store import build_store
 from gt_jax.graphs import concatenate
-from gt_jax.inference.weights import flatten
 from gt_jax.inference.initial import initial_variables
+from gt_jax.inference.weights import flatten
 from gt_jax.parallel import Devices
 from gt_jax.schema import Targets
 from gt_jax.tasks.task import Task
