@@ -1,4 +1,4 @@
-"""`gt-jax`, ending as soon as its first training step has finished, so that start-up can be timed."""
+"""`gt-jax`, ending as soon as its first training step has, so that start-up can be timed."""
 
 import os
 from typing import Any

@@ -15,7 +15,8 @@ def core_count() -> int:
 def describe_machine() -> str:
     info = Path("/proc/cpuinfo")
     found = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
-    return f"{core_count()} cores of {found[1] if found else platform.processor()}"
+    cores = f"{core_count()} core" + "s" * (core_count() > 1)
+    return f"{cores} of {found[1] if found else platform.processor()}"
 
 
 def peak_memory_mb() -> float:

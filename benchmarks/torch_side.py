@@ -113,7 +113,7 @@ class GraphormerSide(TorchSide):
         super().__init__(work, torch_graphormer.build_model(work["model"], work["schema"]))
 
     def encode(self, _: None) -> float:
-        """Seconds a graph, with a process on each core. The results are kept for the other timings."""
+        """Seconds a graph, with a process on each core. The other timings use the results."""
         rows, trained = rows_of(self.work), self.work["tested"][0]
         with multiprocessing.get_context("fork").Pool(core_count()) as pool:
             started = clock()

@@ -48,7 +48,8 @@ def _versions() -> Iterator[str]:
         except importlib.metadata.PackageNotFoundError:
             return "not installed"
 
-    yield f"gt_jax {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+    system = f"{platform.system()} {platform.machine()}"
+    yield f"gt_jax {__version__}, Python {platform.python_version()}, {system}"
     yield ", ".join(f"{package} {version(package)}" for package in _PACKAGES)
 
 
@@ -101,7 +102,8 @@ def _training() -> Iterator[str]:
         seconds.append(time.perf_counter() - started)
     yield (
         f"A small Graphormer trains on {len(trainer.graphs) / seconds[1]:,.0f} graphs/s in "
-        f"{np.dtype(config.execution.dtype).name}, after {max(0, seconds[0] - seconds[1]):.0f} s of compiling"
+        f"{np.dtype(config.execution.dtype).name}, "
+        f"after {max(0, seconds[0] - seconds[1]):.0f} s of compiling"
     )
     if not devices.first(status)[0]:
         yield "WARNING: its loss is not finite. Try --set execution.precision=float32."

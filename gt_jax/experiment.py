@@ -197,7 +197,8 @@ def _train_member(
         variables = initial_variables(spec.network(config.execution), seed)
         if config.init:
             variables = transferred(Path(config.init), variables, member)
-        start = Checkpoint(State.initial(variables, seed), variables, Progress())
+        state = State.initial(variables, seed, averaged=config.training.averaging > 0)
+        start = Checkpoint(state, variables, Progress())
     history += [{"member": member} | line for line in start.progress.history]
     run_folder.write_history(folder, history)
 

@@ -21,7 +21,7 @@ from gt_jax.settings import from_plain, to_plain
 
 # A checkpoint belongs to these. All other keys may change when a run resumes.
 _FIXED = re.compile(
-    r"model/|data/(?!limits|strict|.*source)|seed|training/(batch_size|scale_targets)"
+    r"model/|data/(?!limits|strict|.*source)|seed|training/(batch_size|scale_targets|averaging)"
 )
 
 

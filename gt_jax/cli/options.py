@@ -59,7 +59,7 @@ def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
             settings[key.strip()] = yaml.safe_load(value)
         except yaml.YAMLError as error:
             raise InputError(
-                f"--set {assignment} is not KEY=VALUE with a YAML value, as in --set model.layers=4."
+                f"--set {assignment} is not KEY=VALUE with a YAML value, as in model.layers=4."
             ) from error
     return settings
 

@@ -88,7 +88,7 @@ def compare(
     settings: o.Set = None,
     plugin: o.Plugin = None,
 ) -> None:
-    """Train several models and seeds on the same splits. Run it again to pick up where it stopped."""
+    """Train several models and seeds on the same splits. It picks up where it stopped."""
     options = _shared_options(locals())
     gt_jax.setup(devices)
     o.run_plugins(plugin)

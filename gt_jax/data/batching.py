@@ -109,7 +109,7 @@ class TrainingPlan:
 
 
 class InferencePlan:
-    """Pieces that hold each graph once. It remembers its layouts, and adds one only if that pays."""
+    """Pieces that hold each graph once. It keeps its layouts, and adds one only if that pays."""
 
     def __init__(self, *, devices: int, dense: bool, nodes: int) -> None:
         """`nodes` is how many of them a device should get at a time."""

@@ -25,8 +25,11 @@ Arrays = Mapping[str, np.ndarray]
 
 
 def fingerprint(*parts: Any) -> str:
-    """A key that changes with any of `parts`: NumPy arrays, or values that JSON can hold."""
-    digest = hashlib.sha256(f"gt_jax cache {FORMAT_VERSION}".encode())
+    """A key that changes with any of `parts`: NumPy arrays, or values that JSON can hold.
+
+    Checkpoints store one, so it must stay the same in every release.
+    """
+    digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
             digest.update(f"{part.dtype.str}{part.shape}".encode())
@@ -49,7 +52,7 @@ def cached_arrays(
             remaining chunks. Every chunk has the same names, types and trailing shapes, and chunks
             are joined along the first axis.
     """
-    folder = cache_folder() / kind / key
+    folder = cache_folder() / kind / f"v{FORMAT_VERSION}-{key}"
     try:
         if not _read_manifest(folder)["complete"]:
             folder.mkdir(parents=True, exist_ok=True)

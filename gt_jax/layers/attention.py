@@ -63,7 +63,7 @@ class AttentionPattern:
         return pattern
 
     def bias(self, group: int, queries: Int[Array, "query"] | None = None) -> kernels.Bias:
-        """The sum of the biases and the padding mask, for some query slots of a group or for all."""
+        """The sum of the biases and the padding mask, for some or all of a group's query slots."""
         mask = self.view.masks[group][:, None, None, :]
         if not self._biases:
             return jnp.where(mask, 0.0, kernels.MASKED)

@@ -21,11 +21,16 @@ class Execution:
             `auto` is bfloat16 on an accelerator and float32 on a CPU.
         attention: The back end. `auto` chooses by size and platform.
         rematerialise: Compute each layer again in the backward pass instead of keeping it.
+            `None` does so on a CPU, where that is quicker than reading it back from memory.
     """
 
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     attention: Literal["auto", "plain", "blockwise", "cudnn"] = "auto"
-    rematerialise: bool = False
+    rematerialise: bool | None = None
+
+    @property
+    def rematerialises(self) -> bool:
+        return not on_accelerator() if self.rematerialise is None else self.rematerialise
 
     @property
     def dtype(self) -> DTypeLike:

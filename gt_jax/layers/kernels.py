@@ -91,7 +91,7 @@ def blockwise(
     rate: float,
     rng: PRNGKeyArray | None,
 ) -> Heads:
-    """`plain` on a few queries at a time. The backward pass computes each block and its bias anew."""
+    """`plain` on a few queries at a time. The backward pass computes blocks and biases anew."""
     graphs, heads, slots, _ = query.shape
     most = max(1, _LOGITS_IN_A_BLOCK[_platform()] // (graphs * heads * slots))
     blocks = -(-slots // most)
@@ -153,7 +153,7 @@ def choose_backend(slots: int, *, drops: bool) -> Backend:
 
 
 def disagreement(kernel: Callable[[Heads, Heads, Heads, Bias], Heads], slots: int = 131) -> float:
-    """The largest gap between `kernel` and `plain` in values and gradients, relative to their size."""
+    """The largest relative gap between `kernel` and `plain`, in values and gradients."""
     random = np.random.default_rng(0)
     *inputs, cotangent = random.normal(size=(4, 2, 4, slots, 10)).astype(np.float32)
     bias = random.normal(size=(2, 4, slots, slots)).astype(np.float32)

@@ -21,11 +21,17 @@ def repeat(layer: nn.Module, depth: int, state: State, *args: Any, **kwargs: Any
         layer.sow("intermediates", "state", state)
         return state, None
 
+    lean = nn.remat(step, prevent_cse=False, policy=_is_worth_keeping)
     scanned = nn.scan(
-        nn.remat(step, prevent_cse=False) if current_execution().rematerialise else step,
+        lean if current_execution().rematerialises else step,
         variable_axes={"params": 0, "batch_stats": 0, "intermediates": 0},
         split_rngs={"params": True, "dropout": True},
         length=depth,
         check_constancy_invariants=False,  # The check would trace the layer a second time.
     )
     return scanned(layer, state, None)[0]
+
+
+def _is_worth_keeping(operation: Any, *_: Any, **__: Any) -> bool:
+    """The statistics of norms and softmaxes are small, and cost a pass or an exchange each."""
+    return operation.name in ("reduce_sum", "reduce_max", "all_gather")

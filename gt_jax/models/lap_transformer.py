@@ -15,7 +15,7 @@ from gt_jax.layers.basic import gelu
 from gt_jax.layers.biases import DistanceBias, PairBias, Tile
 from gt_jax.layers.embeddings import FeatureEmbedding, finish_embedding
 from gt_jax.layers.positions import LaplacianEncoder
-from gt_jax.layers.readout import pool
+from gt_jax.layers.readout import Pooling, pool
 from gt_jax.layers.stack import repeat
 from gt_jax.layers.transformer import TransformerLayer
 from gt_jax.models.base import States, TransformerConfig
@@ -40,7 +40,7 @@ class LapTransformerConfig(TransformerConfig):
     flip_signs: bool = True
     max_distance: int = 10
     mask_components: bool = False
-    readout: Literal["mean", "sum", "max", "virtual-node"] = "mean"
+    readout: Literal[Pooling, "virtual-node"] = "mean"
 
     def __post_init__(self) -> None:
         super().__post_init__()

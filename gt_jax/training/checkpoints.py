@@ -55,7 +55,7 @@ class Checkpoints:
         if found is None:
             return None
         arrays, progress = found
-        state = State(**{"batch_stats": {}} | arrays["state"])
+        state = State(**{"batch_stats": {}, "average": {}} | arrays["state"])
         return Checkpoint(state, arrays["best"], Progress(**progress))
 
     def _paths(self) -> list[Path]:

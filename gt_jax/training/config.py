@@ -38,6 +38,7 @@ class TrainingConfig:
     weight_decay: float = 0.0
     l2_penalty: float = 0.0
     clip_norm: float | None = 5.0
+    averaging: float = 0.0
     regression_loss: RegressionLoss | None = None
     scale_targets: bool = True
     metric: Metric | None = None
@@ -50,7 +51,7 @@ class TrainingConfig:
     def __post_init__(self) -> None:
         require_positive(self, "epochs", "steps", "batch_size", "micro_batch", "learning_rate")
         require_positive(self, "plateau_factor", "clip_norm", "patience", "checkpoint_minutes")
-        require_fraction(self, "warmup", "plateau_factor")
+        require_fraction(self, "warmup", "plateau_factor", "averaging")
         for name in (
             "final_learning_rate",
             "plateau_patience",

@@ -147,10 +147,11 @@ class Loop:
         if finite:
             return
         kept = f"The checkpoint of step {self._saved_step} is kept. " if self._saved_step else ""
+        lower = self._config.learning_rate / 10
         raise TrainingError(
             f"The loss is no longer finite, by step {self._step}. {kept}Go on with --resume and a "
-            f"lower rate, such as --set training.learning_rate={self._config.learning_rate / 10:g}, "
-            "and look for extreme values among the features and labels."
+            f"lower rate, such as --set training.learning_rate={lower:g}, and look for extreme "
+            "values among the features and labels."
         )
 
 

@@ -28,6 +28,7 @@ class State(NamedTuple):
     """The same on every device between steps. A checkpoint holds it whole.
 
     Attributes:
+        average: The moving average of the variables, or nothing without `training.averaging`.
         rate_scale: What the plateau schedule has cut the rate to.
         loss, labels: Summed over the epoch so far.
     """
@@ -36,6 +37,7 @@ class State(NamedTuple):
     batch_stats: PyTree
     first_moments: PyTree
     second_moments: PyTree
+    average: PyTree
     step: Int[Array, ""]
     seed: Int[Array, ""]
     rate_scale: Float[Array, ""]
@@ -43,15 +45,19 @@ class State(NamedTuple):
     labels: Float[Array, ""]
 
     @classmethod
-    def initial(cls, variables: dict[str, Any], seed: int) -> "State":
+    def initial(cls, variables: dict[str, Any], seed: int, *, averaged: bool = False) -> "State":
         params, zeros = variables["params"], jax.tree.map(np.zeros_like, variables["params"])
         scalars: Any = (np.int32(0), np.int32(seed), np.float32(1), np.float32(0), np.float32(0))
-        return cls(params, variables.get("batch_stats", {}), zeros, zeros, *scalars)
+        state = cls(params, variables.get("batch_stats", {}), zeros, zeros, {}, *scalars)
+        return state._replace(average=state.latest()) if averaged else state
+
+    def latest(self) -> dict[str, Any]:
+        statistics = {"batch_stats": self.batch_stats} if self.batch_stats else {}
+        return {"params": self.params} | statistics
 
     def variables(self) -> dict[str, Any]:
-        return {"params": self.params} | (
-            {"batch_stats": self.batch_stats} if self.batch_stats else {}
-        )
+        """Those to evaluate and to keep."""
+        return self.average or self.latest()
 
 
 class Totals(NamedTuple):
@@ -114,6 +120,12 @@ class Step:
             loss=state.loss + loss,
             labels=state.labels + labels,
         )
+        if state.average:
+            # The window starts short, so that the random first weights are soon forgotten.
+            window = jnp.minimum(self.config.averaging * self.total_steps, state.step / 4)
+            share = 1 / jnp.maximum(window, 1)
+            average = optax.incremental_update(state.latest(), state.average, share)
+            state = state._replace(average=average)
         return state, Totals.empty(state), jnp.stack([jnp.isfinite(state.loss), stops > 0])
 
     def _loss(

@@ -29,5 +29,5 @@ def test_runs_that_share_a_cache_build_an_entry_once():
 
 def test_an_entry_that_was_cut_short_is_built_again():
     cached_arrays("test", "cut", counting([]))
-    (cache_folder() / "test/cut/0.bin").write_bytes(b"\1" * 5)
+    next(cache_folder().glob("test/*cut/0.bin")).write_bytes(b"\1" * 5)
     assert cached_arrays("test", "cut", counting([]))["values"].tolist() == list(range(12))

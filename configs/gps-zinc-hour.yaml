@@ -1,0 +1,21 @@
+# The model of gps-zinc, on a schedule that a laptop finishes within an hour. docs/results.md has
+# its score.
+model:
+  name: gps
+  layers: 10
+  width: 64
+  heads: 4
+  walk_width: 28
+  attention_dropout: 0.5
+  readout: sum
+data:
+  source: zinc-12k
+training:
+  epochs: 160
+  batch_size: 32
+  learning_rate: 0.002
+  weight_decay: 0.05
+  clip_norm: 1.0
+  averaging: 0.01
+  regression_loss: l1
+  scale_targets: false
