@@ -41,11 +41,11 @@ class Comparison:
 
     def __str__(self) -> str:
         title = TITLES[self.metric]
-        lines = [("model", f"valid {title}", f"test {title}", "parameters", "s a run", "runs")]
+        lines = [["model", f"valid {title}", f"test {title}", "parameters", "s a run", "runs"]]
         for row in self.rows:
             scores = [_with_deviation(row[f"{s}_mean"], row[f"{s}_std"]) for s in ("valid", "test")]
             size = f"{row['parameters']:,}", f"{row['seconds']:.0f}"
-            lines.append((row["model"], *scores, *size, str(row["runs"])))
+            lines.append([row["model"], *scores, *size, str(row["runs"])])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join(
             "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])

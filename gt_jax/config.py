@@ -10,6 +10,8 @@ from typing import Any, TypedDict
 import yaml
 
 from gt_jax.data.config import DataConfig
+from gt_jax.data.dataset import Dataset
+from gt_jax.default_recipe import default_recipe
 from gt_jax.errors import InputError, did_you_mean
 from gt_jax.files import check_version
 from gt_jax.inference.saved import read_spec
@@ -132,8 +134,12 @@ def build_config(
     model: str | ModelConfig | None = None,
     options: Mapping[str, Any] | None = None,
     overrides: Mapping[str, Any] | None = None,
+    dataset: Dataset | None = None,
 ) -> Config:
-    """`base`, then the model, then the options that are not `None`, then the dotted overrides."""
+    """`base`, then the model, then the options that are not `None`, then the dotted overrides.
+
+    Where none of them names a model, the default recipe for `dataset` lies beneath them all.
+    """
     plain = copy.deepcopy(base)
     if isinstance(plain.get("model"), str):
         plain["model"] = {"name": plain["model"]}
@@ -146,7 +152,12 @@ def build_config(
         changes.setdefault("training.steps", None)
     if init := changes.get("init", plain.get("init")):
         _inherit(plain, Path(init))
-    plain["model"] = plain.get("model") or read_plain("default")["model"]
+    if changes.get("model.name"):
+        plain["model"] = plain.get("model") or {}
+    elif not plain.get("model"):
+        for section, defaults in default_recipe(dataset).items():
+            own = plain.get(section) or {}
+            plain[section] = defaults | own if isinstance(own, dict) else own
     for key, value in changes.items():
         _assign(plain, key, os.fspath(value) if isinstance(value, os.PathLike) else to_plain(value))
     try:
@@ -165,7 +176,7 @@ def _option_keys(options: Mapping[str, Any]) -> Plain:
 
 
 def _inherit(plain: Plain, init: Path) -> None:
-    """Takes the architecture and the atom numbering of the model that the run starts from."""
+    """Takes the architecture, atom numbering and descriptors of the model that the run starts from."""
     own = plain.get("model") or {}
     spec = read_spec(init)
     saved = to_plain(spec.architecture)
@@ -174,7 +185,12 @@ def _inherit(plain: Plain, init: Path) -> None:
             f"--init {init} is a {saved['name']}, not a {own['name']}. Leave out --model."
         )
     plain["model"] = saved | own
-    plain["data"] = {"canonical": spec.inputs.canonical} | (plain.get("data") or {})
+    data = {
+        "canonical": spec.inputs.canonical,
+        "descriptors": bool(spec.inputs.descriptors),
+        "fingerprint_bits": spec.inputs.fingerprint_bits,
+    }
+    plain["data"] = data | (plain.get("data") or {})
 
 
 def _assign(plain: Plain, key: str, value: Any) -> None:

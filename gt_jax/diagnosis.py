@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from gt_jax import __version__
-from gt_jax.config import build_config
+from gt_jax.config import build_config, read_plain
 from gt_jax.console import silenced
 from gt_jax.data.load import load_dataset
 from gt_jax.inference.initial import initial_variables
@@ -86,14 +86,15 @@ def _back_ends() -> Iterator[str]:
 
 
 def _training() -> Iterator[str]:
-    config = build_config({"data": {"source": "long-range"}, "training": {"epochs": 1}})
+    config = build_config(
+        read_plain("quickstart"), overrides={"data.source": "long-range", "training.epochs": 1}
+    )
     with silenced():
         config, dataset, spec = resolve(config, load_dataset(config.data))
         trainer = make_trainer(config, dataset, spec)
     devices, steps = trainer.devices, list(trainer.plan(seed=0).steps(0))
-    state = devices.replicate(
-        State.initial(initial_variables(spec.network(config.execution), 0), 0)
-    )
+    variables = initial_variables(spec.network(config.execution), 0)
+    state = devices.replicate(State.initial(variables, 0))
     totals, seconds = devices.map(Totals.empty)(state), []
     run = functools.partial(trainer.feed.run, steps=steps, stop=False)
     for _ in range(2):

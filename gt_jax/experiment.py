@@ -1,9 +1,10 @@
 """One config, one run."""
 
 import dataclasses
+import functools
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -23,7 +24,7 @@ from gt_jax.inference.model import TrainedModel
 from gt_jax.inference.predictions import calibrate
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.models.base import ModelConfig
-from gt_jax.parallel import is_first_host, setup
+from gt_jax.parallel import is_first_host, noticing_lost_hosts, setup
 from gt_jax.preparation import make_trainer, resolve
 from gt_jax.report import tensorboard
 from gt_jax.scoring import write_split_predictions
@@ -80,7 +81,11 @@ def train(
     if resume and out and stored is None and config is None and data is None and not overrides:
         raise InputError(f"{out} holds no run to resume. Check --out, or give the config or data.")
     base = stored if config is None else config
-    chosen = choose_config(base, data=data, model=model, overrides=overrides or {}, options=options)
+    data = list(data) if isinstance(data, Iterator) else data  # It may be read twice.
+    choose = functools.partial(
+        choose_config, base, data=data, model=model, overrides=overrides or {}, options=options
+    )
+    chosen = choose()
     if chosen.tensorboard:
         tensorboard.writer_class()  # A missing package is better found before the data are read.
     if out is None:
@@ -88,9 +93,13 @@ def train(
             chosen.data.source or "graphs", name_of(chosen.model), resume=resume
         )
     run_folder.check_usable(Path(out), resume=resume)
-    with silenced(quiet or not is_first_host()):
-        dataset = load_dataset(chosen.data, None if chosen.data.source else data, labels, splits)
-        return _run(chosen, dataset, Path(out), resume)
+    with silenced(quiet or not is_first_host()), noticing_lost_hosts():
+        given = (None if chosen.data.source else data, labels, splits)
+        dataset = load_dataset(chosen.data, *given)
+        sized = choose(dataset=dataset)
+        if sized.data != chosen.data:  # The default recipe has asked for more features.
+            dataset = load_dataset(sized.data, *given)
+        return _run(sized, dataset, Path(out), resume)
 
 
 def choose_config(
@@ -100,6 +109,7 @@ def choose_config(
     model: str | ModelConfig | None,
     overrides: Mapping[str, Any],
     options: Mapping[str, Any],
+    dataset: Dataset | None = None,
 ) -> Config:
     """What the arguments of `train` ask for. Without a config or data, that is the quick start."""
     if data is not None:
@@ -111,7 +121,12 @@ def choose_config(
     if config is None:
         config = {} if "data.source" in overrides else "quickstart"
     return build_config(
-        read_plain(config), origin=origin, model=model, options=options, overrides=overrides
+        read_plain(config),
+        origin=origin,
+        model=model,
+        options=options,
+        overrides=overrides,
+        dataset=dataset,
     )
 
 

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
@@ -13,12 +14,14 @@ from flax import serialization
 from jax.experimental import multihost_utils
 from jaxtyping import PyTree
 
-from gt_jax.errors import InputError
+from gt_jax.errors import InputError, TrainingError
 from gt_jax.files import cache_folder
 
 T = TypeVar("T")
 
 _AXIS = "devices"
+_SECONDS_OF_SILENCE = 30  # After these, a host counts as dead and JAX ends the others.
+_LOST_HOST = re.compile(r"gloo|nccl|coordination service", re.IGNORECASE)
 _GRAPHS_A_DEVICE = 4  # With fewer, a CPU device costs more than it saves.
 _BYTES_A_PARAMETER = 24  # Weights, gradients, two moments and working copies.
 
@@ -50,7 +53,9 @@ def setup(
             jax.config.update("jax_num_cpu_devices", devices or loky.cpu_count())
     if distributed or (coordinator, hosts, host_index) != (None, None, None):
         try:
-            jax.distributed.initialize(coordinator, hosts, host_index)
+            jax.distributed.initialize(
+                coordinator, hosts, host_index, heartbeat_timeout_seconds=_SECONDS_OF_SILENCE
+            )
         except (ValueError, RuntimeError) as error:
             raise InputError(
                 f"The hosts could not be joined: {error} Outside a TPU pod or a Slurm job, give "
@@ -84,6 +89,20 @@ def from_first_host(produce: Callable[[], T]) -> T:
     if "error" in outcome:
         raise InputError(outcome["error"])
     return outcome["result"]["value"]
+
+
+@contextlib.contextmanager
+def noticing_lost_hosts() -> Iterator[None]:
+    """Turns the error of an exchange that another host never finished into advice."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if jax.process_count() == 1 or not _LOST_HOST.search(str(error)):
+            raise
+        raise TrainingError(
+            f"Another host has stopped answering ({str(error).partition(chr(10))[0]}). The last "
+            "checkpoint is kept. Start all the hosts again with --resume."
+        ) from error
 
 
 def on_accelerator() -> bool:

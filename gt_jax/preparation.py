@@ -3,14 +3,12 @@
 import dataclasses
 from pathlib import Path
 
-import numpy as np
-
 from gt_jax.config import Config
 from gt_jax.console import say
 from gt_jax.data.dataset import Dataset
 from gt_jax.data.store import build_store
 from gt_jax.errors import InputError, quoted
-from gt_jax.graphs import owners, select
+from gt_jax.graphs import select
 from gt_jax.inference.initial import variable_shapes
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.inference.weights import count_parameters
@@ -24,11 +22,12 @@ from gt_jax.training.trainer import Trainer
 from gt_jax.training.transfer import with_features_of
 
 _GRAPHS_TO_FIT_ON = 50_000
+_FINGERPRINT_SCALE = 4.0
 
 
 def resolve(config: Config, dataset: Dataset) -> tuple[Config, Dataset, ModelSpec]:
     """Fills in the settings that depend on the data, from the training split alone."""
-    rows, graphs = dataset.splits["train"], _training_graphs(dataset)
+    rows, graphs = dataset.splits["train"], dataset.training_graphs()
     model, init = config.model, config.init and Path(config.init).resolve()
     if not init:
         model = model.fitted(
@@ -39,12 +38,11 @@ def resolve(config: Config, dataset: Dataset) -> tuple[Config, Dataset, ModelSpe
     training = _with_metric_and_loss(config.training, dataset)
     scaled = training.scale_targets and dataset.targets.kind == "regression"
     scaling = Scaling.fit(dataset.labels[rows]) if scaled else None
-    features = dataset.graphs.globals
     spec = ModelSpec(
         architecture=model,
         inputs=dataset.inputs,
         task=Task(dataset.targets, training.regression_loss or "mse", scaling),
-        feature_scaling=Scaling.fit(features[graphs]) if dataset.inputs.schema.globals else None,
+        feature_scaling=_feature_scaling(dataset),
     )
     config = dataclasses.replace(
         config,
@@ -60,7 +58,7 @@ def make_trainer(config: Config, dataset: Dataset, spec: ModelSpec) -> Trainer:
     network = spec.network(config.execution)
     shapes = variable_shapes(network)
     parameters = count_parameters(shapes["params"])
-    batch = min(config.training.batch_size, len(_training_graphs(dataset)))
+    batch = min(config.training.batch_size, len(dataset.training_graphs()))
     devices = Devices(config.devices or Devices.suited(batch, parameters))
     graphs = with_scaled_features(dataset.graphs, spec.feature_scaling)
     store = build_store(graphs, network.schema, config.model.encodings())
@@ -71,11 +69,14 @@ def make_trainer(config: Config, dataset: Dataset, spec: ModelSpec) -> Trainer:
     )
 
 
-def _training_graphs(dataset: Dataset) -> np.ndarray:
-    rows = dataset.splits["train"]
-    return np.unique(
-        owners(dataset.graphs.n_node)[rows] if dataset.targets.level == "node" else rows
-    )
+def _feature_scaling(dataset: Dataset) -> Scaling | None:
+    """A fingerprint's counts share one scale. Standardised, its rare bits would drown the rest."""
+    if not dataset.inputs.schema.globals:
+        return None
+    scaling = Scaling.fit(dataset.graphs.globals[dataset.training_graphs()])
+    bits = dataset.inputs.fingerprint_bits
+    others = scaling.deviation[: len(scaling.deviation) - bits]
+    return Scaling(scaling.mean, others + (_FINGERPRINT_SCALE,) * bits)
 
 
 def _with_metric_and_loss(training: TrainingConfig, dataset: Dataset) -> TrainingConfig:

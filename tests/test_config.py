@@ -14,7 +14,9 @@ def test_a_recipe_survives_being_written_and_read(name, tmp_path):
     assert load_config(tmp_path / "config.yaml") == config
 
 
-@pytest.mark.parametrize("name", ["default", "quickstart", "gcn-cora"])
+@pytest.mark.parametrize(
+    "name", ["quickstart", "gcn-cora", "gps-zinc-hour", "graphormer-zinc-hour"]
+)
 def test_the_recipes_without_a_published_count_build(name):
     shapes = variable_shapes(gt_jax.Network(load_config(name).model, gt_jax.Schema(), 7))
     assert shapes["params"]["head"]["output"]["bias"].shape == (7,)
@@ -28,12 +30,8 @@ def test_options_override_the_recipe_and_set_overrides_both():
         read_plain("graphormer-zinc"), options={"seed": 1, "epochs": 3}, overrides=overrides
     )
     training = config.training
-    assert (config.seed, training.epochs, training.steps, training.learning_rate) == (
-        2,
-        3,
-        None,
-        0.001,
-    )
+    assert (config.seed, training.learning_rate) == (2, 0.001)
+    assert (training.epochs, training.steps) == (3, None)
     assert (config.model.hops, config.model.node_encoders[0].vectors) == (20, 8)
 
 
@@ -44,7 +42,7 @@ def test_options_override_the_recipe_and_set_overrides_both():
             ["--set", "training.learning_rte=1"],
             "no key 'training.learning_rte'. Did you mean 'learning_rate'?",
         ),
-        (["--set", "model.width=30"], "model.width is 30; make it a multiple of heads (8)"),
+        (["--set", "model.width=30"], "model.width is 30; make it a multiple of heads (4)"),
         (["--set", "model.layers=two"], "model.layers must be a whole number, not 'two'"),
         (["--set", "model.dropout=1"], "model.dropout is 1.0"),
         (["--set", "model.layers"], "is not KEY=VALUE"),

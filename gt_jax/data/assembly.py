@@ -16,15 +16,17 @@ from gt_jax.schema import Level
 
 NO_GRAPH = -1
 
+Either = Any  # An array of NumPy's or of JAX's, as `xp` says.
+
 
 class Rows(NamedTuple):
     """The node or edge rows of a batch, and where in the store each comes from."""
 
-    counts: Int[np.ndarray, "graph"]
-    starts: Int[np.ndarray, "graph"]
-    graph: Int[np.ndarray, "row"]
-    source: Int[np.ndarray, "row"]
-    mask: Bool[np.ndarray, "row"]
+    counts: Int[Either, "graph"]
+    starts: Int[Either, "graph"]
+    graph: Int[Either, "row"]
+    source: Int[Either, "row"]
+    mask: Bool[Either, "row"]
 
 
 def assemble(
@@ -77,7 +79,7 @@ def assemble(
 
 def assemble_labels(
     store: Store,
-    labels: Float[np.ndarray, "row target"],
+    labels: Float[Either, "row target"],
     level: Level,
     ids: Int[np.ndarray, "graph"],
     layout: Layout,
@@ -123,7 +125,7 @@ def _squares(
     sizes: Int[np.ndarray, "graph"],
     width: int,
     xp: ModuleType,
-) -> Shaped[np.ndarray, "graph width width ..."]:
+) -> Shaped[Either, "graph width width ..."]:
     if xp is not np:
         query, key, n = np.arange(width)[:, None], np.arange(width), sizes[:, None, None]
         return _gather(stored, starts[:, None, None] + query * n + key, (query < n) & (key < n), xp)

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from gt_jax.data.config import DataConfig
 from gt_jax.data.tables.cells import shortened
-from gt_jax.graphs import Graphs
+from gt_jax.graphs import Graphs, owners
 from gt_jax.schema import Schema, Targets
 
 SPLITS = ("train", "valid", "test")
@@ -79,6 +79,11 @@ class Dataset:
     metric: str | None = None
     refused: Sequence[Refusal] = ()
     summary: Sequence[str] = ()
+
+    def training_graphs(self) -> Int[np.ndarray, "graph"]:
+        """The graphs that hold the training rows, in rising order."""
+        rows = self.splits["train"]
+        return np.unique(owners(self.graphs.n_node)[rows] if self.targets.level == "node" else rows)
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def choose_layouts(
     envelopes = zip(
         *(np.quantile(need, _QUANTILES, axis=0, method="higher") for need in needs), strict=True
     )
-    candidates = list(dict.fromkeys(_layout(*envelope, dense) for envelope in envelopes))
+    candidates = list(dict.fromkeys(_layout(*envelope, dense=dense) for envelope in envelopes))
     # Pieces that cost the same in every layout need to be looked at only once.
     table = costs([*candidates, *known], needs)
     kinds = np.isfinite(table).T @ np.exp2(np.arange(len(table)) % 50)
@@ -97,7 +97,7 @@ def choose_layouts(
     return [candidates[index] for index in min(itertools.chain(*options), key=total)]
 
 
-def _layout(sizes: Int[np.ndarray, "graph"], nodes: int, edges: int, dense: bool) -> Layout:
+def _layout(sizes: Int[np.ndarray, "graph"], nodes: int, edges: int, *, dense: bool) -> Layout:
     groups = _size_groups(np.maximum(sizes, 1)) if dense else ()
     return Layout(len(sizes), _round_up(nodes + 1), _round_up(edges), groups)
 

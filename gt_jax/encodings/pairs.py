@@ -87,7 +87,7 @@ class PathEdges(Encoding):
         if self.legacy:
             first[jumps] = SKIPPED_NODE
         # The rest of a path is the path from its next node.
-        onward = (next_hop.astype(np.int32) * size).ravel()
+        onward: np.ndarray = (next_hop.astype(np.int32) * size).ravel()
         for rows in slabs:
             targets, offsets = graph_starts + nodes, nodes[rows, None] * size
             for hop in range(self.hops):

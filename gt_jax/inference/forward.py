@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -66,7 +66,7 @@ class Forward:
 
     def _results(self, variables: PyTree, batch: Batch) -> dict[Result, Array]:
         outputs, states = self.network.apply(variables, batch, method="outputs_and_states")
-        results = {"outputs": outputs, "states": states}
+        results: dict[Result, Any] = {"outputs": outputs, "states": states}
         return stack_across_devices(results) if self.devices.spans_hosts else results
 
     def _fetch(self, array: jax.Array) -> Float[np.ndarray, "device row dim"]:

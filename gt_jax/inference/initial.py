@@ -25,7 +25,7 @@ def variable_shapes(network: Network) -> dict[str, Any]:
 
 @jax.jit(static_argnums=0)
 def _initialise(network: Network, seed: int) -> dict[str, Any]:
-    return network.init(fast_key(seed), _example(network))
+    return dict(network.init(fast_key(seed), _example(network)))
 
 
 def _example(network: Network) -> Batch:

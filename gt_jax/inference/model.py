@@ -15,7 +15,7 @@ from gt_jax.data.dataset import InputChunk
 from gt_jax.data.store import Store, build_store
 from gt_jax.data.stream import count_rows, stream_inputs
 from gt_jax.errors import InputError
-from gt_jax.graphs import Graphs
+from gt_jax.graphs import Graphs, owners
 from gt_jax.inference.explain import Explainer, Explanation
 from gt_jax.inference.forward import Forward, Result
 from gt_jax.inference.initial import variable_shapes
@@ -159,12 +159,14 @@ class TrainedModel:
             replicas = [devices.replicate(member) for member in self.members]
             self._running[count] = Forward(self.network, devices), replicas
         (forward, members), store = self._running[count], self._store(graphs)
-        return forward(members, store, ids, *forward.plan.pieces(store, [ids], repeats), result)
+        (pieces,) = forward.plan.pieces(store, [ids], repeats)
+        return forward(members, store, ids, pieces, result)
 
     def _state_width(self) -> int:
         head = self.members[0]["params"]["head"]
         first = next(head[name] for name in ("transform", "hidden_0", "output") if name in head)
-        return len(first["kernel"]) - bool(self.network.schema.globals) * self.network.config.width
+        features = self.network.config.feature_width if self.network.schema.globals else 0
+        return len(first["kernel"]) - features
 
     def _with_failed_rows(
         self, chunk: InputChunk, values: Float[np.ndarray, "member good dim"]
@@ -179,7 +181,7 @@ class TrainedModel:
                 values = values[:, np.lexsort((chunk.node_order, graph))]
         rows = np.full((len(values), counts.sum(), values.shape[-1]), np.nan, np.float32)
         rows[:, np.repeat(good, counts)] = values
-        return rows, [chunk.errors[row] for row in np.repeat(np.arange(len(good)), counts)]
+        return rows, [chunk.errors[row] for row in owners(counts).tolist()]
 
     def _predictions(
         self,

@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -124,7 +125,8 @@ class AttentionPattern:
         bound, unbound = bias.clone(parent=module, name=name), bias.clone(parent=None)
         if module.is_initializing():
             bound(self._tile(0, jnp.zeros(1, jnp.int32)))
-        return functools.partial(unbound.apply, {"params": bound.variables.get("params", {})})
+        apply: Callable[..., Any] = unbound.apply
+        return functools.partial(apply, {"params": bound.variables.get("params", {})})
 
 
 class SelfAttention(nn.Module):

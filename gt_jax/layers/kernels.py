@@ -125,7 +125,9 @@ def fused(
     bias = jnp.broadcast_to(bias, (graphs, heads, slots, slots))
     bias = jnp.pad(bias, ((0, 0), (0, 0), (0, odd), (0, odd)), constant_values=MASKED)
     result = jax.nn.dot_product_attention(
-        *map(fitted, (query, key, value)),
+        fitted(query),
+        fitted(key),
+        fitted(value),
         bias=jnp.maximum(bias, -1e4).astype(jnp.bfloat16),  # The kernel overflows far below this.
         scale=channels**-0.5,
         implementation=implementation,

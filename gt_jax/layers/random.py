@@ -27,9 +27,9 @@ def _counter(shape: tuple[int, ...]) -> UInt32[Array, "..."]:
     return jax.lax.iota(np.uint32, math.prod(shape)).reshape(shape)
 
 
-def _fold_in(key: UInt32[Array, "2"], data: UInt32[Array, "..."]) -> UInt32[Array, "... 2"]:
+def _fold_in(key: UInt32[Array, "2"], data: UInt32[Array, "..."] | int) -> UInt32[Array, "... 2"]:
     # Short, because the compiler copies it into every loop that draws from the key.
-    return _mix(key + (data.astype(np.uint32)[..., None] + 1) * _STRIDES)
+    return _mix(key + (jnp.asarray(data).astype(np.uint32)[..., None] + 1) * _STRIDES)
 
 
 def _bits(key: UInt32[Array, "2"], width: int, shape: tuple[int, ...]) -> Array:

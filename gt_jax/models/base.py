@@ -31,6 +31,7 @@ class ModelConfig:
     Attributes:
         head: The layers between the last state and the outputs; see `Head`.
         node_encoders: Further encodings to add to the node embeddings.
+        feature_width, feature_dropout: The hidden layer of the graph-level features.
     """
 
     layers: int = 4
@@ -38,9 +39,11 @@ class ModelConfig:
     dropout: float = 0.0
     head: HeadKind = "linear"
     node_encoders: tuple[NodeEncoder, ...] = ()
+    feature_width: int = 128
+    feature_dropout: float = 0.1
 
     def __post_init__(self) -> None:
-        require_positive(self, "layers", "width")
+        require_positive(self, "layers", "width", "feature_width")
         require_fraction(self, *(name for name in vars(self) if name.endswith("dropout")))
 
     def build(self, schema: Schema) -> nn.Module:

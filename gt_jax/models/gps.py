@@ -17,7 +17,7 @@ from gt_jax.layers.basic import FeedForward, dropout, symmetric_uniform
 from gt_jax.layers.convolutions import GatedConvolution, GINConvolution
 from gt_jax.layers.embeddings import FeatureEmbedding, finish_embedding
 from gt_jax.layers.links import Edges
-from gt_jax.layers.norms import BatchNorm
+from gt_jax.layers.norms import NormKind, normalise
 from gt_jax.layers.positions import RandomWalkEncoder
 from gt_jax.layers.readout import HeadKind, Pooling, pool
 from gt_jax.layers.stack import repeat
@@ -42,6 +42,7 @@ class GPSConfig(TransformerConfig):
     head: HeadKind = "mlp"
     attention_dropout: float = 0.5
     local: Literal["gine", "gatedgcn"] = "gine"
+    norm: NormKind = "batch"
     walk_steps: int = 20
     walk_width: int | None = None
     readout: Pooling = "mean"
@@ -107,16 +108,22 @@ class GPSLayer(nn.Module):
             gine = GINConvolution(expansion=1, norm="none", learn_epsilon=False, name="local")
             local = gine(nodes, edge_states, edges, train=train)
         else:
-            local, update = GatedConvolution(name="local")(nodes, edge_states, edges, train=train)
+            gated = GatedConvolution(config.norm, name="local")
+            local, update = gated(nodes, edge_states, edges, train=train)
             edge_states += drop(update)
         inits = nn.initializers.glorot_uniform(), symmetric_uniform(width**-0.5)
         attended = SelfAttention(*inits, name="attention")(nodes, pattern)
 
-        # The two branches' norms are one over both sets of channels: one exchange between devices.
-        branches = jnp.concatenate([nodes + drop(local), nodes + drop(attended)], axis=1)
-        branches = BatchNorm(name="branch_norm")(branches, edges.node_mask, train=train)
-        nodes = branches[:, :width] + branches[:, width:]
+        def norm(x: Array, name: str) -> Array:
+            return normalise(config.norm, x, edges.node_mask, train=train, name=name)
+
+        local, attended = nodes + drop(local), nodes + drop(attended)
+        if config.norm == "batch":  # One norm over both sets of channels: one exchange, not two.
+            branches = norm(jnp.hstack([local, attended]), "branch_norm")
+            nodes = branches[:, :width] + branches[:, width:]
+        else:
+            nodes = norm(local, "local_norm") + norm(attended, "attention_norm")
         nodes += drop(
             FeedForward(2 * width, dropout=config.dropout, name="ffn")(nodes, train=train)
         )
-        return BatchNorm(name="ffn_norm")(nodes, edges.node_mask, train=train), edge_states
+        return norm(nodes, "ffn_norm"), edge_states

@@ -40,11 +40,17 @@ class Network(nn.Module):
             states = _named(self, model)(batch, train=train)
             joined = state = (states.graph if self.level == "graph" else states.nodes).astype(float)
             if self.schema.globals:
-                features = Linear(config.width, exact=True, name="features")(batch.graph.globals)
-                features = dropout(self, gelu(features), config.dropout, train=train)
+                features = self._features(batch.graph.globals, train=train)
                 features = features if self.level == "graph" else features[batch.node_graph]
                 joined = jnp.concatenate([state, features], axis=-1)
             return Head(config.head, self.outputs, config.head_init, name="head")(joined), state
+
+    @nn.nowrap
+    def _features(
+        self, values: Float[Array, "graph column"], *, train: bool
+    ) -> Float[Array, "graph dim"]:
+        hidden = gelu(Linear(self.config.feature_width, exact=True, name="features")(values))
+        return dropout(self, hidden, self.config.feature_dropout, train=train)
 
 
 def node_embeddings(network: Network, variables: PyTree, batch: Batch) -> Float[Array, "node dim"]:

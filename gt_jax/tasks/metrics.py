@@ -47,6 +47,7 @@ def score(
         known = ~np.isnan(labels[:, column])
         truth = labels[known, column].astype(float)
         own = predictions[known] if targets.kind == "multiclass" else predictions[known, column]
+        values: dict[str, Any]
         if not len(truth):
             values, problem = {}, "No metric is defined for {}: the split has no known label."
         elif not np.isfinite(own).all():

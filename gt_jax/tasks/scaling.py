@@ -18,11 +18,12 @@ class Scaling:
     @classmethod
     def fit(cls, values: Float[np.ndarray, "row column"]) -> "Scaling":
         """Ignores NaN. A column that is constant or empty gets a deviation of 1."""
-        columns = [column[np.isfinite(column)].astype(float) for column in values.T]
-        return cls(
-            tuple(float(column.mean()) if len(column) else 0.0 for column in columns),
-            tuple(float(c.std()) if len(c) and np.ptp(c) > 0 else 1.0 for c in columns),
-        )
+        known = (column[np.isfinite(column)].astype(float) for column in values.T)
+        moments = [
+            (float(c.mean()), float(c.std()) if np.ptp(c) > 0 else 1.0) if len(c) else (0.0, 1.0)
+            for c in known
+        ]
+        return cls(*zip(*moments, strict=True))
 
     def apply(self, values: Float[np.ndarray, "... column"]) -> Float[np.ndarray, "... column"]:
         return (values - np.array(self.mean)) / np.array(self.deviation)
@@ -38,5 +39,8 @@ def with_scaled_features(graphs: Graphs, scaling: Scaling | None) -> Graphs:
     """
     if scaling is None:
         return graphs
-    scaled = np.clip(scaling.apply(graphs.globals), -_FEATURE_LIMIT, _FEATURE_LIMIT)
-    return graphs._replace(globals=np.nan_to_num(scaled).astype(np.float32))
+    scaled = graphs.globals - np.array(scaling.mean, np.float32)  # The only copy that is made.
+    with np.errstate(over="ignore"):
+        scaled /= np.array(scaling.deviation, np.float32)
+    np.clip(scaled, -_FEATURE_LIMIT, _FEATURE_LIMIT, out=scaled)
+    return graphs._replace(globals=np.nan_to_num(scaled, copy=False))

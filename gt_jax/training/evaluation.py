@@ -13,7 +13,9 @@ from gt_jax.tasks.metrics import Scores, score
 from gt_jax.tasks.task import Task
 
 
-def graphs_of(store: Store, rows: Int[np.ndarray, "row"], level: Level) -> Int[np.ndarray, "graph"]:
+def _graphs_of(
+    store: Store, rows: Int[np.ndarray, "row"], level: Level
+) -> Int[np.ndarray, "graph"]:
     """The graphs that hold the rows of a split, in rising order."""
     if level == "node":
         rows = np.searchsorted(store.nodes.starts, rows, side="right") - 1
@@ -35,7 +37,7 @@ class Evaluator:
         self._forward, self._task, self._store, self._labels = forward, task, store, labels
         self.splits = {name: rows for name, rows in splits.items() if len(rows)}
         self._ids = {
-            k: graphs_of(store, rows, task.targets.level) for k, rows in self.splits.items()
+            k: _graphs_of(store, rows, task.targets.level) for k, rows in self.splits.items()
         }
         pieces = forward.plan.pieces(store, list(self._ids.values()), repeats) if self._ids else []
         self._pieces = dict(zip(self._ids, pieces, strict=True))

@@ -10,7 +10,7 @@ from gt_jax.models.network import Network
 from gt_jax.parallel import Devices, on_accelerator
 from gt_jax.tasks.task import Task
 from gt_jax.training.config import TrainingConfig
-from gt_jax.training.evaluation import Evaluator, graphs_of
+from gt_jax.training.evaluation import Evaluator
 from gt_jax.training.feeds import ResidentFeed, StreamingFeed, fits_on_device
 from gt_jax.training.step import Step
 
@@ -34,7 +34,7 @@ class Trainer:
     ) -> None:
         self.config, self.devices, self._store, self._network = config, devices, store, network
         rows = dataset.splits["train"]
-        self.graphs = graphs_of(store, rows, network.level)
+        self.graphs = dataset.training_graphs()
         self.steps_in_an_epoch = -(-len(self.graphs) // config.batch_size)
         self.total_steps = config.total_steps(self.steps_in_an_epoch)
         self.epochs = -(-self.total_steps // self.steps_in_an_epoch)

@@ -116,7 +116,8 @@ def test_binary_targets_of_an_ensemble_with_one_class_and_no_label(report):
 
 def test_node_classes_get_a_confusion_matrix_in_the_users_words(report, hostile):
     graphs = [networkx.path_graph(5)] * 8
-    page = report(graphs, [np.array([hostile, "b", "c", "b", hostile])] * 8, model="gcn")
+    labels = [np.array([hostile, "b", "c", "b", hostile])] * 8
+    page = report(graphs, labels, {"train": range(6), "test": [6, 7]}, model="gcn")
     assert "Scores on 10 test nodes" in page.text
     assert f"{hostile} b c {hostile} 4 0 0 b 0 4 0 c 0 0 2" in page.text
 
@@ -164,6 +165,6 @@ def test_worst_predictions_weigh_each_target_by_its_spread():
 
 def test_a_wrong_atom_is_named_by_its_number_in_the_input():
     labels = [np.array([7.5, 0.5, 0.5])] * 4
-    _, dataset, _ = prepared(["OCC"] * 4, labels, {"train": range(9), "test": range(9, 12)})
+    _, dataset, _ = prepared(["OCC"] * 4, labels, {"train": range(3), "test": [3]})
     worst, *_ = worst_predictions(dataset, "test", np.zeros((3, 1)))
     assert worst.measured == "7.50" and worst.place.endswith("node 0")

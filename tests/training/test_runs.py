@@ -1,6 +1,7 @@
 """Whole runs: their folder, their stops, and going on after them."""
 
 import json
+import re
 import shutil
 import signal
 import socket
@@ -100,7 +101,9 @@ def test_two_hosts_train_like_one_and_resume_on_other_devices_after_one_dies(inp
         assert "on 4 x cpu" in next(line for line in hosts[0].stdout if line.startswith("Model"))
         next(line for line in hosts[0].stdout if line.startswith("Epoch 10/"))
         hosts[1].kill()
-        assert "--resume" in hosts[0].communicate(timeout=200)[0]
+        # An exchange either fails at once, or waits until JAX misses the host's heartbeat.
+        message = hosts[0].communicate(timeout=200)[0]
+        assert re.search("host has stopped answering|another task died", message), message
         assert hosts[0].returncode != 0
     finally:
         for host in hosts:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from unittest import mock
 
 import jax
 import numpy as np
@@ -19,6 +20,7 @@ from gt_jax.inference.weights import flatten
 from gt_jax.parallel import Devices
 from gt_jax.schema import Targets
 from gt_jax.tasks.task import Task
+from gt_jax.training import feeds
 from gt_jax.training.adversarial import adversarial_gradients
 from gt_jax.training.config import Flag, TrainingConfig
 from gt_jax.training.feeds import ResidentFeed, StreamingFeed
@@ -104,6 +106,25 @@ def test_data_on_the_device_give_the_same_update_in_one_dispatch():
     (state,) = states_after_each_step(2, 4, ResidentFeed, together=True)
     assert state.step == 2
     assert_same_update(state, *expected_states()[1])
+
+
+def test_the_average_follows_the_weights_and_is_what_is_evaluated():
+    _, variables = start()
+    step = Step(NETWORK, TASK, dataclasses.replace(CONFIG, averaging=0.1), 100)
+    state = State.initial(variables, 0, averaged=True)._replace(step=np.int32(50))
+    totals = Totals.empty(state)._replace(gradients=shaken(variables["params"]))
+    after = jax.jit(step.update)(state, totals, np.array(False))[0]
+    expected = jax.tree.map(lambda old, new: 0.9 * old + 0.1 * new, state.params, after.params)
+    assert_trees_close(after.variables()["params"], expected, atol=1e-6)
+    assert np.abs(after.params["model"]["token"] - state.params["model"]["token"]).min() > 1e-5
+
+
+def test_the_host_stays_a_bounded_number_of_dispatches_ahead():
+    """Too many, and XLA's CPU devices wait for each other for ever."""
+    dispatches, results = feeds._Dispatches(), [mock.Mock() for _ in range(40)]
+    for result in results:
+        dispatches.add(result)
+    assert [result.block_until_ready.called for result in results] == [True] * 24 + [False] * 16
 
 
 def test_a_batch_without_any_label_leaves_the_weights_alone():

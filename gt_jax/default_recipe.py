@@ -1,0 +1,38 @@
+"""What `gt-jax train --data FILE` does when no model is named.
+
+The settings follow from the number of training graphs, and from whether they are molecules. They
+were chosen on validation scores; docs/results.md has those and the method.
+"""
+
+from typing import Any
+
+from gt_jax.data.dataset import Dataset
+
+_MOST_TO_DESCRIBE = 50_000  # Molecules. Descriptors take about 7 ms each, in prediction too.
+_FEWEST_STEPS = 300
+
+
+def default_recipe(dataset: Dataset | None) -> dict[str, dict[str, Any]]:
+    """The sections of a config. Before the data are read, only the model is known."""
+    model = {
+        "name": "gps",
+        "layers": 3,
+        "width": 64,
+        "norm": "layer",
+        "dropout": 0.1,
+        "attention_dropout": 0.2,
+        "readout": "scaled-sum",
+        "head": "linear",
+    }
+    if dataset is None:
+        return {"model": model}
+    graphs = len(dataset.training_graphs())
+    batch_size = 32 if graphs < 10_000 else 128
+    steps_in_an_epoch = -(-graphs // batch_size)
+    epochs = max(40 if graphs < 10_000 else 20, -(-_FEWEST_STEPS // steps_in_an_epoch))
+    training = {"epochs": epochs, "batch_size": batch_size, "weight_decay": 0.01, "averaging": 0.1}
+    recipe: dict[str, dict[str, Any]] = {"model": model, "training": training}
+    whole_molecules = dataset.smiles is not None and dataset.targets.level == "graph"
+    if whole_molecules and len(dataset.graphs.n_node) <= _MOST_TO_DESCRIBE:
+        recipe["data"] = {"descriptors": True, "fingerprint_bits": 2048}
+    return recipe
