@@ -9,7 +9,9 @@ from typing import Any
 from gt_jax.data.dataset import Dataset
 
 _MOST_TO_DESCRIBE = 50_000  # Molecules. Descriptors take about 7 ms each, in prediction too.
-_FEWEST_STEPS = 300
+_LARGE = 10_000  # Training graphs.
+_STEPS_FOR_FEW = 700
+_MOST_EPOCHS = 150
 
 
 def default_recipe(dataset: Dataset | None) -> dict[str, dict[str, Any]]:
@@ -19,17 +21,14 @@ def default_recipe(dataset: Dataset | None) -> dict[str, dict[str, Any]]:
         "layers": 3,
         "width": 64,
         "norm": "layer",
-        "dropout": 0.1,
         "attention_dropout": 0.2,
-        "readout": "scaled-sum",
         "head": "linear",
     }
     if dataset is None:
         return {"model": model}
     graphs = len(dataset.training_graphs())
-    batch_size = 32 if graphs < 10_000 else 128
-    steps_in_an_epoch = -(-graphs // batch_size)
-    epochs = max(40 if graphs < 10_000 else 20, -(-_FEWEST_STEPS // steps_in_an_epoch))
+    batch_size, epochs = (32, 30) if graphs < _LARGE else (128, 20)
+    epochs = min(max(epochs, round(_STEPS_FOR_FEW * batch_size / graphs)), _MOST_EPOCHS)
     training = {"epochs": epochs, "batch_size": batch_size, "weight_decay": 0.01, "averaging": 0.1}
     recipe: dict[str, dict[str, Any]] = {"model": model, "training": training}
     whole_molecules = dataset.smiles is not None and dataset.targets.level == "graph"

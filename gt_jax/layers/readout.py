@@ -12,18 +12,17 @@ from gt_jax.batch import Batch
 from gt_jax.layers.basic import Linear, gelu
 from gt_jax.layers.norms import LayerNorm
 
-Pooling = Literal["mean", "sum", "scaled-sum", "max"]
+Pooling = Literal["mean", "sum", "max"]
 HeadKind = Literal["linear", "transform", "mlp"]
 
 
 def pool(nodes: Float[Array, "node dim"], batch: Batch, how: Pooling) -> Float[Array, "graph dim"]:
-    """Reduces each graph's nodes; `scaled-sum` is their sum over √n. Padding graphs get zeros."""
+    """Reduces each graph's nodes. Padding graphs get zeros."""
     reduce = jraph.segment_max if how == "max" else jraph.segment_sum
     nodes, graphs = nodes.astype(jnp.float32), len(batch.graph_mask)
     pooled = reduce(nodes, batch.node_graph, graphs, indices_are_sorted=True)
-    if how in ("mean", "scaled-sum"):
-        sizes = jnp.maximum(batch.graph.n_node, 1)[:, None]
-        pooled /= sizes if how == "mean" else jnp.sqrt(sizes)
+    if how == "mean":
+        pooled /= jnp.maximum(batch.graph.n_node, 1)[:, None]
     return jnp.where(batch.graph_mask[:, None], pooled, 0)
 
 
