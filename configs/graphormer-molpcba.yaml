@@ -4,7 +4,7 @@
 data:
   source: ogbg-molpcba
 model:
-  name: graphormer
+  name: graphormer-large
   layers: 18
   width: 1024
   heads: 32

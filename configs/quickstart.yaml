@@ -10,7 +10,6 @@ model:
   ffn_ratio: 2.0
   dropout: 0.0
   attention_dropout: 0.0
-  local_init: true
 training:
   epochs: 40
   averaging: 0.1

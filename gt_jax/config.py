@@ -176,7 +176,7 @@ def _option_keys(options: Mapping[str, Any]) -> Plain:
 
 
 def _inherit(plain: Plain, init: Path) -> None:
-    """Takes the architecture, atom numbering and descriptors of the model that the run starts from."""
+    """Takes the architecture, atom numbering and descriptors of the starting model."""
     own = plain.get("model") or {}
     spec = read_spec(init)
     saved = to_plain(spec.architecture)

@@ -41,11 +41,12 @@ class Source(NamedTuple):
 
 
 def find_source(source: Any, config: DataConfig) -> Source:
-    """An existing path wins over the name of a data set."""
+    """An existing path wins over the name of a data set, unless it is a folder without graphs."""
     if not isinstance(source, str | os.PathLike):
         return Source(_from_python(source), "graphs")
     text = os.fspath(source)
-    if path := existing_path(text):
+    path, is_name = existing_path(text), text.lower() in map(str.lower, named.names())
+    if path and not (is_name and path.is_dir() and not readers.holds_graphs(path)):
         path = Path(os.path.abspath(path))  # noqa: PTH100  `resolve` would lose a link's suffix.
         name = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
         return Source(path, name, str(path))

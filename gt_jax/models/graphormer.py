@@ -29,13 +29,13 @@ from gt_jax.models.base import States, TransformerConfig
 from gt_jax.schema import Schema
 from gt_jax.settings import register, require_fraction, require_positive
 
-_INIT_STD = 0.02
+_REFERENCE_STD, _REFERENCE_WIDTH = 0.02, 768
 
 
 @register("graphormer")
 @dataclass(frozen=True, kw_only=True)
 class GraphormerConfig(TransformerConfig):
-    """The defaults are the slim size, with the blocks of the paper and 5 hops.
+    """By default the slim size, with the paper's blocks, 5 hops and a start that learns soon.
 
     Attributes:
         ffn_ratio: The hidden width of the feed-forward block, as a multiple of `width`.
@@ -48,6 +48,8 @@ class GraphormerConfig(TransformerConfig):
         edges: `path` encodes the first `hops` edges of each shortest path. `single-hop` and
             `direct` encode direct edges only; `direct` learns a logit for pairs without one.
         legacy_paths: Skip node 0 inside paths, for checkpoints that were trained so.
+        init_std: Of the first weights. `None` scales the reference's by 1/√width, since a narrow
+            model otherwise spends thousands of steps before its output depends on structure.
         depth_scaled_init: Start linear maps √layers times smaller, as the paper's code does.
     """
 
@@ -72,12 +74,14 @@ class GraphormerConfig(TransformerConfig):
     edges: Literal["path", "single-hop", "direct", "none"] = "path"
     hops: int = 5
     legacy_paths: bool = False
+    init_std: float | None = None
     depth_scaled_init: bool = False
-    local_init: bool = False
+    local_init: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "ffn_ratio", "max_degree", "max_distance", "mask_distance", "hops")
+        require_positive(self, "init_std")
         require_fraction(self, "degree_quantile")
 
     def build(self, schema: Schema) -> nn.Module:
@@ -111,19 +115,26 @@ class GraphormerConfig(TransformerConfig):
         return dataclasses.replace(self, max_degree=max(1, limit))
 
     @property
+    def std(self) -> float:
+        return self.init_std or _REFERENCE_STD * (_REFERENCE_WIDTH / self.width) ** 0.5
+
+    @property
     def head_init(self) -> Initializer:
-        return nn.initializers.normal(_INIT_STD * self.layers ** (-0.5 * self.depth_scaled_init))
+        return nn.initializers.normal(self.std * self.layers ** (-0.5 * self.depth_scaled_init))
 
 
 @register("graphormer-slim")
 @dataclass(frozen=True, kw_only=True)
 class SlimConfig(GraphormerConfig):
-    pass
+    """The paper's sizes start as the reference does."""
+
+    init_std: float | None = _REFERENCE_STD
+    local_init: bool = False
 
 
 @register("graphormer-small")
 @dataclass(frozen=True, kw_only=True)
-class SmallConfig(GraphormerConfig):
+class SmallConfig(SlimConfig):
     layers: int = 6
     width: int = 512
     heads: int = 32
@@ -131,14 +142,14 @@ class SmallConfig(GraphormerConfig):
 
 @register("graphormer-base")
 @dataclass(frozen=True, kw_only=True)
-class BaseConfig(GraphormerConfig):
+class BaseConfig(SlimConfig):
     width: int = 768
     heads: int = 32
 
 
 @register("graphormer-large")
 @dataclass(frozen=True, kw_only=True)
-class LargeConfig(GraphormerConfig):
+class LargeConfig(SlimConfig):
     layers: int = 24
     width: int = 1024
     heads: int = 32
@@ -150,7 +161,7 @@ class Graphormer(nn.Module):
 
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> States:
-        config, init = self.config, nn.initializers.normal(_INIT_STD)
+        config, init = self.config, nn.initializers.normal(self.config.std)
         node_count, width = len(batch.node_mask), config.width
 
         embed = FeatureEmbedding(self.schema.nodes, width, init, name="nodes")

@@ -16,7 +16,7 @@ def writer_class() -> Any:
     except ImportError as error:
         raise InputError(
             "TensorBoard logs need the package tensorboardX. Install it with "
-            "pip install 'gt-jax[tensorboard]', or use --set tensorboard=false."
+            "pip install tensorboardX, or use --set tensorboard=false."
         ) from error
     return SummaryWriter
 

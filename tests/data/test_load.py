@@ -318,3 +318,10 @@ def test_an_ogb_table_agrees_with_its_folder(real_data):
     assert table.inputs.schema == folder.inputs.schema
     np.testing.assert_array_equal(table.labels, folder.labels)
     assert rows_of(table) == {name: sorted(rows) for name, rows in rows_of(folder).items()}
+
+
+def test_an_output_folder_named_after_a_data_set_does_not_hide_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "dumbbell").mkdir()
+    (tmp_path / "dumbbell" / "settings.json").write_text("{}")
+    assert load_dataset(DataConfig(source="dumbbell")).config.source == "dumbbell"

@@ -99,7 +99,7 @@ def test_a_run_writes_its_report_and_logs_and_survives_a_failure_in_it(
 
 def test_missing_tensorboard_is_refused_before_anything_is_written(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboardX", None)
-    with pytest.raises(gt_jax.InputError, match=r"gt-jax\[tensorboard\]"):
+    with pytest.raises(gt_jax.InputError, match="pip install tensorboardX"):
         gt_jax.train(out=tmp_path / "run", overrides={"tensorboard": True})
     assert not (tmp_path / "run").exists()
 

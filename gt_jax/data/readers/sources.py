@@ -26,6 +26,11 @@ def is_graph_source(path: Path) -> bool:
     return path.is_dir() or format_suffix(path) in (*_JSON_SUFFIXES, *markup.SUFFIXES)
 
 
+def holds_graphs(folder: Path) -> bool:
+    has_markup = any(format_suffix(path) in markup.SUFFIXES for path in folder.glob("[!.]*"))
+    return has_markup or any(matches(folder) for matches, _ in _FOLDERS)
+
+
 def read_graphs(path: Path, limits: Limits) -> Records:
     if not path.exists():
         raise missing_file(path)
