@@ -8,7 +8,9 @@ from typing import Any
 
 from gt_jax.data.dataset import Dataset
 
-_MOST_TO_DESCRIBE = 50_000  # Molecules. Descriptors take about 7 ms each, in prediction too.
+# Descriptors take time with the square of a molecule's size: this is over a minute on one core.
+_MOST_ATOM_PAIRS_TO_DESCRIBE = 10_000_000
+_MOST_FINGERPRINTS = 50_000  # They are held in memory, at 16 KB a molecule.
 _LARGE = 10_000  # Training graphs.
 _STEPS_FOR_FEW = 700
 _MOST_EPOCHS = 150
@@ -31,7 +33,10 @@ def default_recipe(dataset: Dataset | None) -> dict[str, dict[str, Any]]:
     epochs = min(max(epochs, round(_STEPS_FOR_FEW * batch_size / graphs)), _MOST_EPOCHS)
     training = {"epochs": epochs, "batch_size": batch_size, "weight_decay": 0.01, "averaging": 0.1}
     recipe: dict[str, dict[str, Any]] = {"model": model, "training": training}
-    whole_molecules = dataset.smiles is not None and dataset.targets.level == "graph"
-    if whole_molecules and len(dataset.graphs.n_node) <= _MOST_TO_DESCRIBE:
-        recipe["data"] = {"descriptors": True, "fingerprint_bits": 2048}
+    if dataset.smiles is not None and dataset.targets.level == "graph":
+        sizes = dataset.graphs.n_node.astype(float)
+        recipe["data"] = {
+            "descriptors": bool(sizes @ sizes <= _MOST_ATOM_PAIRS_TO_DESCRIBE),
+            "fingerprint_bits": 2048 if len(sizes) <= _MOST_FINGERPRINTS else 0,
+        }
     return recipe

@@ -19,7 +19,7 @@ def molecules():
 
 
 def with_rows(dataset, rows):
-    graphs = dataset.graphs._replace(n_node=np.ones(rows, int))
+    graphs = dataset.graphs._replace(n_node=np.full(rows, 25))
     return dataclasses.replace(dataset, graphs=graphs, splits={"train": np.arange(rows)})
 
 
@@ -28,7 +28,8 @@ def test_more_data_get_fewer_epochs_larger_batches_and_at_last_no_descriptors(mo
     epochs = [config.training.epochs for config in configs]
     assert epochs == sorted(epochs, reverse=True) and epochs[0] > epochs[-1]
     assert configs[0].training.batch_size < configs[-1].training.batch_size
-    assert [config.data.descriptors for config in configs] == [True, True, True, False]
+    assert [config.data.descriptors for config in configs] == [True, True, False, False]
+    assert [config.data.fingerprint_bits for config in configs] == [2048, 2048, 2048, 0]
 
 
 def test_other_graphs_get_no_descriptors():
