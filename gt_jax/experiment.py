@@ -247,5 +247,6 @@ def _describe_epoch(line: dict[str, Any], trainer: Trainer) -> str:
     parts = [f"Epoch {line['epoch']}/{trainer.epochs}", f"loss {line['train_loss'] or 0:.4f}"]
     if valid.get(metric) is not None:
         parts.append(f"valid {TITLES[metric]} {valid[metric]:.4f}")
-    parts.append(f"{len(trainer.graphs) / max(line['seconds'], 1e-3):,.0f} graphs/s")
+    rate = len(trainer.graphs) / max(line["seconds"], 1e-3)
+    parts.append(f"{rate:,.0f} graphs/s" if rate >= 10 else f"{line['seconds']:.1f} s")
     return "  ".join(parts) + "  *" * (line["best"] and bool(valid))

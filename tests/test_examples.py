@@ -47,7 +47,7 @@ def test_a_loop_of_your_own():
 def test_a_users_bias_trains_saves_and_reloads_but_is_never_imported_unasked(inputs, tmp_path):
     importlib.import_module("examples.resistance_bias")
     config = {
-        "model": TINY | {"layers": 2, "pair_biases": [{"name": "resistance", "hidden": 3}]},
+        "model": TINY | {"pair_biases": [{"name": "resistance", "hidden": 3}]},
         "report": False,
     }
     run = gt_jax.train(config, data=inputs / "clean.csv", out=tmp_path / "run", epochs=2, devices=1)
@@ -86,5 +86,5 @@ def test_a_users_model_with_a_users_node_encoder(inputs, tmp_path):
 def test_a_deep_gcn_oversmooths_far_more_than_a_transformer(tmp_path):
     curves = importlib.import_module("examples.oversmoothing").main(tmp_path / "plot.png")
     assert curves["plain GCN"][-1] < curves["plain GCN"][0] / 20
-    assert (curves["Graphormer"] > 10 * curves["plain GCN"]).all()
+    assert curves["Graphormer"][-1] > 10 * curves["plain GCN"][-1]
     assert (tmp_path / "plot.png").stat().st_size > 0

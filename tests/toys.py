@@ -13,7 +13,7 @@ from gt_jax.cli.main import main
 
 TINY = {
     "name": "graphormer",
-    "layers": 1,
+    "layers": 2,  # With one, no pair bias would reach the graph token.
     "width": 8,
     "heads": 2,
     "dropout": 0,

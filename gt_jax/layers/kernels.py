@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from gt_jax.errors import InputError
 from gt_jax.layers.execution import current_execution
 from gt_jax.layers.random import kept
+from gt_jax.layers.stack import statistic
 from gt_jax.parallel import on_accelerator
 
 Backend = Literal["plain", "blockwise", "cudnn"]
@@ -62,8 +63,8 @@ def _weigh(scores: Bias, value: Heads, keep: Bool[Array, "graph head query key"]
 def _weigh_forward(
     scores: Bias, value: Heads, keep: Array | None
 ) -> tuple[Heads, tuple[Array, ...]]:
-    powers = jnp.exp(scores - scores.max(axis=-1, keepdims=True))
-    inverse_total = 1 / powers.sum(axis=-1, keepdims=True)
+    powers = jnp.exp(scores - statistic(scores.max(axis=-1, keepdims=True)))
+    inverse_total = 1 / statistic(powers.sum(axis=-1, keepdims=True))
     signed = powers if keep is None else jax.lax.select(keep, powers, -powers)
     weights = (powers if keep is None else jnp.maximum(signed, 0)).astype(value.dtype)
     result = (_product("ghqk,ghkc->ghqc", weights, value) * inverse_total).astype(value.dtype)
@@ -100,6 +101,8 @@ def blockwise(
     @functools.partial(jax.checkpoint, prevent_cse=False)
     def block(index: Int[Array, ""]) -> Heads:
         rows = jnp.minimum(index * size + jnp.arange(size), slots - 1)
+        # A bias that is the same in every layer would be hoisted out of their scan, and held whole.
+        rows, _ = jax.lax.optimization_barrier((rows, jax.lax.stop_gradient(query[0, 0, 0])))
         block_rng = None if rng is None else jax.random.fold_in(rng, index)
         return plain(query[:, :, rows], key, value, bias(rows), rate, block_rng)
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from gt_jax.layers.stack import statistic
 from gt_jax.parallel import stack_across_devices
 
 NormKind = Literal["batch", "layer", "none"]
@@ -31,8 +32,8 @@ def _standardise_rows(x: Float[Array, "... dim"]) -> Float[Array, "... dim"]:
 def _rows_and_factor(
     x: Float[Array, "... dim"],
 ) -> tuple[Float[Array, "... dim"], Float[Array, "... 1"]]:
-    centred = x - x.mean(axis=-1, keepdims=True)
-    factor = jax.lax.rsqrt(jnp.square(centred).mean(axis=-1, keepdims=True) + _EPSILON)
+    centred = x - statistic(x.mean(axis=-1, keepdims=True))
+    factor = jax.lax.rsqrt(statistic(jnp.square(centred).mean(axis=-1, keepdims=True)) + _EPSILON)
     return centred * factor, factor
 
 
@@ -88,9 +89,10 @@ def _moments(
 ) -> tuple[Float[Array, "dim"], Float[Array, "dim"], Float[Array, "dim"]]:
     """The count, mean and sum of squared deviations over all devices, with a single exchange."""
     count = jnp.full(x.shape[-1], mask.sum(), jnp.float32)
-    mean = jnp.where(mask[:, None], x, 0).sum(axis=0) / jnp.maximum(count, 1)
+    mean = statistic(jnp.where(mask[:, None], x, 0).sum(axis=0)) / jnp.maximum(count, 1)
     squares = jnp.square(jnp.where(mask[:, None], x - mean, 0)).sum(axis=0)
-    counts, means, squares = stack_across_devices(jnp.stack([count, mean, squares])).swapaxes(0, 1)
+    gathered = statistic(stack_across_devices(jnp.stack([count, mean, squares])))
+    counts, means, squares = gathered.swapaxes(0, 1)
     count = counts.sum(axis=0)
     mean = (counts * means).sum(axis=0) / jnp.maximum(count, 1)
     return count, mean, (squares + counts * jnp.square(means - mean)).sum(axis=0)

@@ -3,10 +3,15 @@
 from typing import Any, TypeVar
 
 import flax.linen as nn
+import jax
+from jax.ad_checkpoint import checkpoint_name
+from jaxtyping import Array
 
 from gt_jax.layers.execution import current_execution
 
 State = TypeVar("State")
+
+_STATISTIC = "statistic"
 
 
 def repeat(layer: nn.Module, depth: int, state: State, *args: Any, **kwargs: Any) -> State:
@@ -21,7 +26,8 @@ def repeat(layer: nn.Module, depth: int, state: State, *args: Any, **kwargs: Any
         layer.sow("intermediates", "state", state)
         return state, None
 
-    lean = nn.remat(step, prevent_cse=False, policy=_is_worth_keeping)
+    policy = jax.checkpoint_policies.save_only_these_names(_STATISTIC)
+    lean = nn.remat(step, prevent_cse=False, policy=policy)
     scanned = nn.scan(
         lean if current_execution().rematerialises else step,
         variable_axes={"params": 0, "batch_stats": 0, "intermediates": 0},
@@ -32,6 +38,6 @@ def repeat(layer: nn.Module, depth: int, state: State, *args: Any, **kwargs: Any
     return scanned(layer, state, None)[0]
 
 
-def _is_worth_keeping(operation: Any, *_: Any, **__: Any) -> bool:
-    """The statistics of norms and softmaxes are small, and cost a pass or an exchange each."""
-    return operation.name in ("reduce_sum", "reduce_max", "all_gather")
+def statistic(values: Array) -> Array:
+    """Spares `values` from being computed again: they are small, and cost a pass or an exchange."""
+    return checkpoint_name(values, _STATISTIC)

@@ -18,6 +18,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from gt_jax.report.page import svg_address
 
+_VISIBLE_LOGITS = 8  # A pair this far below the top gets next to no attention.
 _BLUE, _ORANGE, _GREY = "#2563a8", "#d9730d", "#8a94a0"
 _MOST_VECTOR_POINTS = 1000
 _STYLE: dict[Any, Any] = {
@@ -95,6 +96,8 @@ def distance_bias(table: Float[np.ndarray, "distance head"]) -> str:
     axes = _axes("distance in edges", "added to the attention logit")
     axes.axhline(0, color=_GREY, linewidth=1)
     axes.plot(table, linewidth=1.2, alpha=0.85)
+    if table.min() < table.max() - _VISIBLE_LOGITS:
+        axes.set_ylim(table.max() - _VISIBLE_LOGITS, table.max() + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return _address(axes)
 

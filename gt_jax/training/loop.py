@@ -68,7 +68,7 @@ class Loop:
                     )
                 if begins and self._step < trainer.total_steps:
                     trainer.feed.compile_the_rest(self._state, self._totals)
-                    trainer.evaluator.compile_the_rest(self._state.variables())
+                    trainer.evaluator.compile_the_rest(self._devices.replicate(self._best))
                 if self._saving_took < _SHARE_OF_TIME_FOR_CHECKPOINTS * self._since_saving():
                     self._save()
         return self._save()

@@ -68,7 +68,7 @@ def test_inference_holds_every_graph_once_and_keeps_its_layouts(store, count):
 def test_a_batch_is_a_padded_jraph_graph_and_the_same_on_a_device(store):
     ids, layout = np.array([7, 3, 9, -1]), Layout(4, 40, 120, ((1, 10), (3, 9)))
     batch = assemble(store, ids, layout)
-    for found, index in zip(jraph.unbatch_np(batch.graph), ids[:3], strict=False):
-        assert_trees_close(found, GRAPHS[index], atol=0)
     on_device = jax.jit(lambda store, ids: assemble(store, ids, layout, jnp))(store, ids)
     assert_trees_close(on_device, batch, atol=0)
+    for found, index in zip(jraph.unbatch_np(batch.graph), ids[:3], strict=False):
+        assert_trees_close(found, GRAPHS[index], atol=0)

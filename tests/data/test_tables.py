@@ -8,7 +8,7 @@ import pytest
 
 from gt_jax.data.config import Limits
 from gt_jax.data.opening import text_lines
-from gt_jax.data.tables import open_table, read_table
+from gt_jax.data.tables import open_table
 from gt_jax.data.tables.cells import parse_numbers
 from gt_jax.errors import InputError
 
@@ -20,7 +20,7 @@ LIMITS = Limits()
 def read(tmp_path, content, limits=LIMITS):
     path = tmp_path / "table.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(path, limits)
+    return open_table(path, limits).gather()
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_known_column(tmp_path):
     assert table.columns == {"id": ["001", "2"], "smiles": ["CC", "CO"], "y": ["-0.31", ""]}
     assert list(table.lines) == [4, 5]
     with pytest.raises(InputError, match="max_unpacked_bytes"):
-        read_table(path, Limits(max_unpacked_bytes=1000))
+        open_table(path, Limits(max_unpacked_bytes=1000)).gather()
 
 
 @pytest.mark.parametrize(

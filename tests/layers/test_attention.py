@@ -7,11 +7,11 @@ import pytest
 
 import gt_jax
 from examples.resistance_bias import ResistanceBias
-from gt_jax.inference.initial import initial_variables
+from gt_jax.inference.initial import initial_variables, variable_shapes
 from gt_jax.layers import kernels
 from gt_jax.layers.execution import Execution
 from gt_jax.layers.random import drop, fast_key, kept
-from tests.toys import assert_trees_close, random_graphs, shaken
+from tests.toys import assert_trees_close, graph_of, random_graphs, shaken
 
 
 def test_blockwise_matches_plain_in_values_and_gradients_with_a_users_bias(monkeypatch):
@@ -34,20 +34,24 @@ def test_blockwise_matches_plain_in_values_and_gradients_with_a_users_bias(monke
     assert_trees_close(result("blockwise"), plain)
 
 
-def test_blockwise_never_holds_all_the_logits_in_the_backward_pass_either():
-    heads, slots = 8, 4096
-
-    def loss(table, query):
-        def bias(rows):
-            return table[:, jnp.abs(rows[:, None] - jnp.arange(slots)) % 7][None]
-
-        return kernels.blockwise(query, query, query, bias, 0.1, fast_key(0)).sum()
-
-    shapes = (
-        jax.ShapeDtypeStruct(shape, np.float32) for shape in [(heads, 7), (1, heads, slots, 8)]
+@pytest.mark.parametrize("rematerialise", [False, True])
+def test_a_blockwise_model_never_holds_all_the_logits_or_biases(rematerialise):
+    heads, nodes, made_with = 8, 8000, 50
+    config = gt_jax.model_config("graphormer", layers=4, width=64, heads=heads)
+    network = gt_jax.Network(
+        config, gt_jax.Schema(), 3, "node", Execution(rematerialise=rematerialise)
     )
-    memory = jax.jit(jax.grad(loss, (0, 1))).lower(*shapes).compile().memory_analysis()
-    assert memory.temp_size_in_bytes < heads * slots**2  # A quarter of one such array.
+    small = gt_jax.make_batch(network, [graph_of([(0, 1)], made_with)])
+    sizes = {made_with: nodes, len(small.node_mask): nodes + 8}
+    batch = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(tuple(sizes.get(n, n) for n in x.shape), x.dtype), small
+    )
+
+    def loss(variables, batch):
+        return network.apply(variables, batch, train=True, rngs={"dropout": fast_key(0)}).sum()
+
+    compiled = jax.jit(jax.grad(loss)).lower(variable_shapes(network), batch).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < heads * nodes**2  # A quarter of one.
 
 
 def test_the_written_out_gradient_with_dropout_is_the_automatic_one():

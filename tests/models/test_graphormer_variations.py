@@ -45,11 +45,8 @@ def test_float_edge_features_reach_their_own_graph_only(edges):
     graphs = random_graphs(3, sizes=(5, 8), floats=True, directed=True)
     predict = tiny(graphs, edges=edges, norm="post", ffn_ratio=4)
     changed = [graphs[0], graphs[1]._replace(edges=-graphs[1].edges), graphs[2]]
-    assert (np.abs(predict(changed) - predict(graphs))[:, 0] > 1e-5).tolist() == [
-        False,
-        True,
-        False,
-    ]
+    moved = np.abs(predict(changed) - predict(graphs))[:, 0] > 1e-5
+    assert moved.tolist() == [False, True, False]
     np.testing.assert_allclose(predict(graphs[::-1])[::-1], predict(graphs), atol=1e-5)
 
 

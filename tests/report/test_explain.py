@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 import jax
 import networkx
 import numpy as np
-import optax
 import pytest
 from scipy import special
 
@@ -16,7 +15,7 @@ from gt_jax.config import build_config
 from gt_jax.data.load import load_dataset
 from gt_jax.graphs import select
 from gt_jax.inference import explain
-from gt_jax.inference.initial import initial_variables, variable_shapes
+from gt_jax.inference.initial import variable_shapes
 from gt_jax.inference.model import TrainedModel
 from gt_jax.preparation import resolve
 
@@ -127,39 +126,14 @@ def test_a_named_node_of_a_gnn_depends_on_its_neighbourhood_alone(hostile, tmp_p
     assert "<b>" in picture.itertext()
 
 
-def test_the_marked_nodes_of_long_range_get_the_largest_attributions():
-    settings = {"data.source": "long-range", "model.width": 16, "model.heads": 4}
-    settings |= {"model.edges": "none", "model.degrees": []}
-    config = build_config({}, model="graphormer", overrides=TINY | settings)
-    config, dataset, spec = resolve(config, load_dataset(config.data))
-    network, optimizer = spec.network(config.execution), optax.adam(0.003)
-    rows = np.concatenate([np.flatnonzero(dataset.labels == label)[:24] for label in (0, 1)])
-    batch = gt_jax.make_batch(network, select(dataset.graphs, rows))
-
-    def loss(variables):
-        logits = network.apply(variables, batch)[:-1]
-        return optax.sigmoid_binary_cross_entropy(logits, dataset.labels[rows]).mean()
-
-    @jax.jit
-    def step(variables, state):
-        value, gradients = jax.value_and_grad(loss)(variables)
-        updates, state = optimizer.update(gradients, state)
-        return optax.apply_updates(variables, updates), state, value
-
-    # Large first weights and one balanced batch get past the long plateau of this task.
-    variables = jax.tree.map_with_path(
-        lambda path, x: x * {"table": 50, "kernel": 12}.get(path[-1].key, 1),
-        initial_variables(network, 0),
-    )
-    state = optimizer.init(variables)
-    for _ in range(500):
-        variables, state, value = step(variables, state)
-        if value < 0.03:
-            break
-
-    unseen = np.arange(990, 1000)
+def test_the_marked_nodes_of_long_range_get_the_largest_attributions(tmp_path):
+    model = {"name": "graphormer", "layers": 2, "width": 32, "heads": 4, "edges": "none"}
+    config = {"model": model | {"dropout": 0, "attention_dropout": 0}, "report": False}
+    run = gt_jax.train(config, data="long-range", epochs=16, devices=1, out=tmp_path)
+    dataset = load_dataset(run.config.data)
+    unseen = dataset.splits["test"][:10]
     graphs = [select(dataset.graphs, np.array([row])) for row in unseen]
-    found = TrainedModel(spec, [variables]).explain(graphs)
+    found = run.model.explain(graphs)
     assert [one.prediction > 0.5 for one in found] == (dataset.labels[unseen, 0] == 1).tolist()
     for graph, one in zip(graphs, found, strict=True):
         assert set(np.argsort(-np.abs(one.attributions))[:2]) == set(np.flatnonzero(graph.nodes))

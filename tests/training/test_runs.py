@@ -178,6 +178,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_checkpoint(
 ):
     run = shutil.copytree(left_alone, tmp_path / "run")
     settings = ["--set", "training.learning_rate=1e30", "--epochs", 99]
+    settings += ["--set", "training.checkpoint_minutes=10"]
     assert run_cli("train", "--resume", "--out", run, *settings) == 1
     assert f"The checkpoint of step {3 * EPOCHS} is kept" in capsys.readouterr().err
     assert_trees_close(last_state(run), last_state(left_alone), atol=0)
@@ -212,7 +213,7 @@ def test_nothing_compiles_after_the_first_epoch_and_patience_stops_early(
 
 def test_init_starts_from_a_saved_model_with_a_new_head_and_frozen_layers(left_alone, tmp_path):
     smiles = ["C" * length + end for length in range(1, 7) for end in "ON"]
-    overrides = {"training.frozen_layers": 1, "training.flag.passes": 2, "report": False}
+    overrides = {"training.frozen_layers": 2, "training.flag.passes": 2, "report": False}
     run = gt_jax.train(
         data=smiles,
         labels=list("abc" * 4),
@@ -232,5 +233,5 @@ def test_init_starts_from_a_saved_model_with_a_new_head_and_frozen_layers(left_a
             labels=range(12),
             init=left_alone,
             out=tmp_path / "b",
-            overrides={"model.layers": 2},
+            overrides={"model.layers": 3},
         )

@@ -91,7 +91,3 @@ def open_table(
     used = max(extent(cells) for _, cells in [header_row, *sample])
     width = used if is_workbook else min(used, len(typed))
     return TableStream(origin, column_names(typed, width), header_row, sample, rows)
-
-
-def read_table(path: Path, limits: Limits) -> Table:
-    return open_table(path, limits).gather()
