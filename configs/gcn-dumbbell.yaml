@@ -1,5 +1,5 @@
 # The plain GCN on the dumbbell task of the tutorial "Graph Transformer: theory, derivation and
-# implementation", at a tenth of its learning rate, which does not train reliably. This recipe has
+# implementation", at a tenth of its rate, since its own does not train reliably. This recipe has
 # not been run to the end.
 model:
   name: gcn

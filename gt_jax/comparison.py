@@ -10,18 +10,18 @@ from typing import Any, Unpack
 import jax
 import numpy as np
 
-from gt_jax.config import Options, PathLike, load_config
+from gt_jax.config import Config, Options, PathLike, load_config
 from gt_jax.console import say, silenced
 from gt_jax.errors import InputError, Interrupted, TrainingError
 from gt_jax.experiment import Run, choose_config, train
 from gt_jax.files import write_json, write_text
 from gt_jax.inference.output import table_writer
-from gt_jax.inference.saved import read_members
+from gt_jax.inference.saved import read_members, read_spec
 from gt_jax.inference.weights import count_parameters
 from gt_jax.models.base import ModelConfig
 from gt_jax.parallel import setup
 from gt_jax.report.comparison import plot_comparison
-from gt_jax.run_folder import check_usable, default_folder
+from gt_jax.run_folder import check_usable, default_folder, stored_data
 from gt_jax.settings import name_of, registered, to_plain
 from gt_jax.tasks.metrics import TITLES
 
@@ -72,7 +72,8 @@ def compare(
     `"gcn.layers"` applies to that model alone, and `"model.layers"` to all.
     """
     setup(options.get("devices"))
-    models = list(models or FAMILY)
+    init = options.get("init")
+    models = list(models or ([name_of(read_spec(Path(init)).architecture)] if init else FAMILY))
     names = [model if isinstance(model, str) else name_of(model) for model in models]
     if seeds < 1 or len(set(names)) < len(names):
         raise InputError("Give at least one seed, and each --model once.")
@@ -98,7 +99,7 @@ def compare(
     return _summarise(folder, {name: runs for name, runs in finished.items() if runs})
 
 
-def _train(config: Any, run: Path, seed: int, data: Any, labels: Any, splits: Any) -> Run | None:
+def _train(config: Config, run: Path, seed: int, data: Any, labels: Any, splits: Any) -> Run | None:
     try:
         return train(
             config, data=data, labels=labels, splits=splits, out=run, seed=seed, resume=True
@@ -146,7 +147,14 @@ def _claim(folder: Path, configs: dict[str, dict[str, Any]]) -> None:
 
 def _summarise(folder: Path, finished: dict[str, list[Path]]) -> Comparison:
     if not finished:
-        raise TrainingError("No run finished with a finite loss. Lower training.learning_rate.")
+        raise TrainingError(
+            "No run ended with a finite loss. Lower training.learning_rate, with another --out."
+        )
+    if len({stored_data(run)["key"] for runs in finished.values() for run in runs}) > 1:
+        raise InputError(
+            f"The data have changed between the runs in {folder}, so their scores cannot share a "
+            "table. Restore the data and delete the later runs, or choose another --out."
+        )
     metric = load_config(next(iter(finished.values()))[0] / "config.yaml").training.metric or ""
     rows, test_scores = [], {}
     for name, runs in finished.items():

@@ -146,18 +146,18 @@ def build_config(
     if isinstance(model, ModelConfig):
         plain["model"] = to_plain(model)
     elif model is not None and model != (plain.get("model") or {}).get("name"):
-        plain["model"] = {"name": model}
+        own = plain.get("model") or {}  # Another architecture's keys would not fit.
+        plain["model"] = {"name": model} | ({} if "name" in own else own)
     changes = _option_keys(options or {}) | dict(overrides or {})
     if "training.epochs" in changes:
         changes.setdefault("training.steps", None)
     if init := changes.get("init", plain.get("init")):
         _inherit(plain, Path(init))
-    if changes.get("model.name"):
-        plain["model"] = plain.get("model") or {}
-    elif not plain.get("model"):
-        for section, defaults in default_recipe(dataset).items():
-            own = plain.get(section) or {}
-            plain[section] = defaults | own if isinstance(own, dict) else own
+    section = plain.get("model") or {}
+    if isinstance(section, dict) and not (section.get("name") or changes.get("model.name")):
+        for name, defaults in default_recipe(dataset).items():
+            own = plain.get(name) or {}
+            plain[name] = defaults | own if isinstance(own, dict) else own
     for key, value in changes.items():
         _assign(plain, key, os.fspath(value) if isinstance(value, os.PathLike) else to_plain(value))
     try:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+import jax
 import numpy as np
 
 from gt_jax import run_folder
 from gt_jax.config import Config, Options, PathLike, build_config, read_plain
 from gt_jax.console import say, silenced
-from gt_jax.data.cache import fingerprint
 from gt_jax.data.dataset import SPLITS, Dataset
 from gt_jax.data.load import load_dataset
 from gt_jax.errors import InputError
@@ -24,7 +24,7 @@ from gt_jax.inference.model import TrainedModel
 from gt_jax.inference.predictions import calibrate
 from gt_jax.inference.saved import ModelSpec
 from gt_jax.models.base import ModelConfig
-from gt_jax.parallel import is_first_host, noticing_lost_hosts, setup
+from gt_jax.parallel import from_first_host, is_first_host, noticing_lost_hosts, setup
 from gt_jax.preparation import make_trainer, resolve
 from gt_jax.report import tensorboard
 from gt_jax.scoring import write_split_predictions
@@ -77,29 +77,40 @@ def train(
         options: The other flags of `gt-jax train`, such as `target` and `epochs`.
     """
     setup(options.get("devices"))
-    stored = run_folder.stored_config(Path(out)) if resume and out else None
-    if resume and out and stored is None and config is None and data is None and not overrides:
-        raise InputError(f"{out} holds no run to resume. Check --out, or give the config or data.")
-    base = stored if config is None else config
     data = list(data) if isinstance(data, Iterator) else data  # It may be read twice.
     choose = functools.partial(
-        choose_config, base, data=data, model=model, overrides=overrides or {}, options=options
+        choose_config, data=data, model=model, overrides=overrides or {}, options=options
     )
-    chosen = choose()
+    if out is None:
+        asked = choose(config)
+        name = asked.data.source or "graphs"
+        folder = run_folder.default_folder(name, name_of(asked.model), resume=resume)
+    else:
+        folder = Path(out)
+    stored = run_folder.stored_config(folder) if resume else None
+    if resume and out and stored is None and config is None and data is None and not overrides:
+        raise InputError(f"{out} holds no run to resume. Check --out, or give the config or data.")
+    if stored and (stored.get("devices") or 0) > jax.device_count():
+        stored["devices"] = None  # The run has moved to a smaller machine.
+    base = stored if config is None else config
+    chosen = choose(base)
     if chosen.tensorboard:
         tensorboard.writer_class()  # A missing package is better found before the data are read.
-    if out is None:
-        out = run_folder.default_folder(
-            chosen.data.source or "graphs", name_of(chosen.model), resume=resume
-        )
-    run_folder.check_usable(Path(out), resume=resume)
+    run_folder.check_usable(folder, resume=resume)
     with silenced(quiet or not is_first_host()), noticing_lost_hosts():
-        given = (None if chosen.data.source else data, labels, splits)
-        dataset = load_dataset(chosen.data, *given)
-        sized = choose(dataset=dataset)
+        began = from_first_host(lambda: run_folder.stored_data(folder)) if stored else {}
+        load = functools.partial(
+            load_dataset,
+            graphs=None if chosen.data.source else data,
+            labels=labels,
+            splits=splits,
+            descriptors=began.get("descriptors", ()),
+        )
+        dataset = load(chosen.data)
+        sized = choose(base, dataset=dataset)
         if sized.data != chosen.data:  # The default recipe has asked for more features.
-            dataset = load_dataset(sized.data, *given)
-        return _run(sized, dataset, Path(out), resume)
+            dataset = load(sized.data)
+        return _run(sized, dataset, folder, resume)
 
 
 def choose_config(
@@ -138,7 +149,7 @@ def _run(config: Config, dataset: Dataset, folder: Path, resume: bool) -> Run:
     if config.training.epochs is None and config.training.steps is None:
         training = dataclasses.replace(config.training, epochs=trainer.epochs)
         config = dataclasses.replace(config, training=training)
-    with run_folder.claimed(folder, config, resume=resume):
+    with run_folder.claimed(folder, config, dataset, resume=resume):
         run_folder.write_refused(folder, dataset.refused)
         history: list[dict[str, Any]] = []
         members = [
@@ -201,7 +212,7 @@ def _train_member(
     member: int,
 ) -> dict[str, Any]:
     """Returns the variables of the member's best epoch, and adds its lines to `history`."""
-    checkpoints = Checkpoints(folder / "checkpoints", member, _data_key(dataset))
+    checkpoints = Checkpoints(folder / "checkpoints", member)
     if config.ensemble > 1:
         say(f"Member {member + 1} of {config.ensemble}")
     if start := checkpoints.latest():
@@ -229,17 +240,6 @@ def _train_member(
         end = Loop(trainer, start, checkpoints, on_epoch).run()
     say(f"Keeping epoch {end.progress.best_epoch}")
     return end.best
-
-
-def _data_key(dataset: Dataset) -> str:
-    """Covers only what is the same on every machine and in every release."""
-    parts = (
-        dataset.graphs.n_node,
-        dataset.graphs.n_edge,
-        *(dataset.splits[name] for name in SPLITS),
-    )
-    labels = np.nan_to_num(dataset.labels.astype("<f4"), nan=np.inf)
-    return fingerprint(labels, *(np.asarray(part, "<i8") for part in parts))
 
 
 def _describe_epoch(line: dict[str, Any], trainer: Trainer) -> str:

@@ -19,7 +19,7 @@ from gt_jax.tasks.scaling import Scaling, with_scaled_features
 from gt_jax.tasks.task import Task
 from gt_jax.training.config import TrainingConfig
 from gt_jax.training.trainer import Trainer
-from gt_jax.training.transfer import with_features_of
+from gt_jax.training.transfer import warn_of_changes, with_features_of
 
 _GRAPHS_TO_FIT_ON = 50_000
 _FINGERPRINT_SCALE = 4.0
@@ -34,6 +34,7 @@ def resolve(config: Config, dataset: Dataset) -> tuple[Config, Dataset, ModelSpe
             select(dataset.graphs, graphs[:: -(-len(graphs) // _GRAPHS_TO_FIT_ON)])
         )
     else:
+        warn_of_changes(init, model)
         dataset = with_features_of(init, dataset)
     training = _with_metric_and_loss(config.training, dataset)
     scaled = training.scale_targets and dataset.targets.kind == "regression"

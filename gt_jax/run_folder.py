@@ -11,17 +11,18 @@ from typing import Any
 import filelock
 
 from gt_jax.config import Config, dump_config, read_plain
-from gt_jax.data.dataset import Refusal
+from gt_jax.data.dataset import Dataset, Refusal
 from gt_jax.errors import InputError, quoted
-from gt_jax.files import write_text
+from gt_jax.files import check_version, write_json, write_text
 from gt_jax.inference.output import table_writer
 from gt_jax.inference.weights import flatten
 from gt_jax.parallel import from_first_host, is_first_host
 from gt_jax.settings import from_plain, to_plain
 
+_DATA_VERSION = 1
 # A checkpoint belongs to these. All other keys may change when a run resumes.
 _FIXED = re.compile(
-    r"model/|data/(?!limits|strict|.*source)|seed|training/(batch_size|scale_targets|averaging)"
+    r"model/|data/(?!limits|strict|.*source)|seed|training/(batch_size|scale_targets|averaging|metric)"
 )
 
 
@@ -62,7 +63,7 @@ def check_usable(folder: Path, *, resume: bool) -> None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, config: Config, *, resume: bool) -> Iterator[None]:
+def claimed(folder: Path, config: Config, dataset: Dataset, *, resume: bool) -> Iterator[None]:
     """Locks the folder and writes the config, unless that contradicts the run already there."""
     with contextlib.ExitStack() as stack:
 
@@ -82,10 +83,29 @@ def claimed(folder: Path, config: Config, *, resume: bool) -> Iterator[None]:
                 if not resume:
                     raise InputError(f"Another run has just taken {folder}. Choose another --out.")
                 _check_same(folder, config)
+                check_same_data(folder, dataset, "Restore them, or train anew with another --out.")
+            record = {"key": dataset.key(), "descriptors": dataset.inputs.descriptors}
+            write_json(folder / "data.json", {"format_version": _DATA_VERSION} | record)
             write_text(folder / "config.yaml", dump_config(config))
 
         from_first_host(claim)
         yield
+
+
+def stored_data(folder: Path) -> dict[str, Any]:
+    """The `key` of the data that the run began with, and the names of their `descriptors`."""
+    file = folder / "data.json"
+    try:
+        record = dict(json.loads(file.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{file} cannot be read ({error}). Copy the whole run again.") from error
+    check_version(file, record.get("format_version"), _DATA_VERSION)
+    return record
+
+
+def check_same_data(folder: Path, dataset: Dataset, remedy: str) -> None:
+    if stored_data(folder)["key"] != dataset.key():
+        raise InputError(f"The data have changed since the run in {folder} began. {remedy}")
 
 
 def write_history(folder: Path, lines: Sequence[dict[str, Any]]) -> None:

@@ -16,10 +16,11 @@ from gt_jax.data.store import build_store
 from gt_jax.errors import InputError
 from gt_jax.graphs import Spans, owners
 from gt_jax.inference.forward import Forward
-from gt_jax.inference.model import TrainedModel, load
+from gt_jax.inference.model import TrainedModel, load, refuse_to_overwrite
 from gt_jax.inference.output import as_cells, table_writer
 from gt_jax.inference.predictions import Predictions
 from gt_jax.parallel import Devices
+from gt_jax.run_folder import check_same_data
 from gt_jax.settings import from_plain
 from gt_jax.tasks.metrics import Scores, score
 from gt_jax.tasks.scaling import with_scaled_features
@@ -55,6 +56,13 @@ def evaluate(
             smiles_column=smiles_column,
             limits=model.limits,
         )
+    if out is not None:
+        for source in (
+            dataset.config.source,
+            dataset.config.valid_source,
+            dataset.config.test_source,
+        ):
+            refuse_to_overwrite(source, Path(out))
     for line in dataset.summary:
         say(line)
     graphs = with_scaled_features(dataset.graphs, spec.feature_scaling)
@@ -123,7 +131,8 @@ def _own_data(run: PathLike | TrainedModel, model: TrainedModel) -> Dataset:
     config = from_plain(DataConfig, read_plain(Path(run) / "config.yaml")["data"], "data")
     if config.source is None:
         raise InputError(f"{run} was trained on graphs from Python. Give the data to evaluate on.")
-    dataset = load_dataset(config)
+    dataset = load_dataset(config, descriptors=model.spec.inputs.descriptors)
+    check_same_data(Path(run), dataset, "Give rows that it has not trained on with --data.")
     if dataset.targets != model.targets:
         raise InputError(
             f"The labels of {config.source} have changed since training. Give it with --data."

@@ -7,6 +7,7 @@ import gt_jax
 from gt_jax.config import build_config
 from gt_jax.data.config import DataConfig
 from gt_jax.data.load import load_dataset
+from gt_jax.data.molecules import descriptors
 from gt_jax.settings import name_of
 from tests.toys import random_graphs
 
@@ -38,8 +39,9 @@ def test_other_graphs_get_no_descriptors():
 
 
 def test_the_users_settings_win_and_a_named_model_turns_the_recipe_off(molecules):
-    own = {"training": {"batch_size": 5}, "data": {"descriptors": False}}
+    own = {"model": {"layers": 6}, "training": {"batch_size": 5}, "data": {"descriptors": False}}
     config = build_config(own, options={"epochs": 2}, dataset=molecules)
+    assert (name_of(config.model), config.model.layers) == ("gps", 6)
     assert (config.training.batch_size, config.training.epochs) == (5, 2)
     assert (
         not config.data.descriptors and config.data.fingerprint_bits and config.training.averaging
@@ -48,12 +50,14 @@ def test_the_users_settings_win_and_a_named_model_turns_the_recipe_off(molecules
         assert build_config({}, **named, dataset=molecules) == build_config({"model": "gps"})
 
 
-def test_a_default_run_resumes_and_predicts_from_smiles_alone(tmp_path):
+def test_a_default_run_resumes_and_predicts_from_smiles_alone(tmp_path, monkeypatch):
     def train(epochs):
         options = {"out": tmp_path, "resume": True, "devices": 1, "overrides": {"report": False}}
         return gt_jax.train(data=iter(SMILES), labels=np.arange(12) / 7, epochs=epochs, **options)
 
-    train(epochs=1)
+    with monkeypatch.context() as patch:  # As if RDKit had gained descriptors since.
+        patch.setattr(descriptors, "descriptor_names", lambda: ("MolWt", "TPSA"))
+        train(epochs=1)
     run = train(epochs=2)
     assert name_of(run.config.model) == "gps" and len(run.history) == 2
     assert gt_jax.evaluate(tmp_path, SMILES, labels=np.arange(12) / 7)["test"]["rmse"] > 0

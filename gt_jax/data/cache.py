@@ -27,7 +27,7 @@ Arrays = Mapping[str, np.ndarray]
 def fingerprint(*parts: Any) -> str:
     """A key that changes with any of `parts`: NumPy arrays, or values that JSON can hold.
 
-    Checkpoints store one, so it must stay the same in every release.
+    Run folders store one, so it must stay the same in every release.
     """
     digest = hashlib.sha256()
     for part in parts:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from gt_jax.data.cache import fingerprint
 from gt_jax.data.config import DataConfig
 from gt_jax.data.tables.cells import shortened
 from gt_jax.graphs import Graphs, owners
@@ -79,6 +80,12 @@ class Dataset:
     metric: str | None = None
     refused: Sequence[Refusal] = ()
     summary: Sequence[str] = ()
+
+    def key(self) -> str:
+        """Tells whether the data have changed. It is the same on every machine and release."""
+        parts = (self.graphs.n_node, self.graphs.n_edge, *(self.splits[name] for name in SPLITS))
+        labels = np.nan_to_num(self.labels.astype("<f4"), nan=np.inf)
+        return fingerprint(labels, *(np.asarray(part, "<i8") for part in parts))
 
     def training_graphs(self) -> Int[np.ndarray, "graph"]:
         """The graphs that hold the training rows, in rising order."""

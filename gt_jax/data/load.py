@@ -30,6 +30,8 @@ def load_dataset(
     graphs: Any = None,
     labels: Any = None,
     splits: Mapping[str, Any] | None = None,
+    *,
+    descriptors: Sequence[str] = (),
 ) -> Dataset:
     """Reads `config.source`, or else `graphs`, and works out what the config leaves open.
 
@@ -39,6 +41,7 @@ def load_dataset(
             mapping from names to those. Classes may be words. NaN and `None` are missing.
         splits: For `train`, `valid` and `test`, positions or a mask: of graphs or, where there is
             only one graph, of its nodes.
+        descriptors: Those that a run began with. By default, all that this RDKit has.
     """
     _check_settings(config, graphs)
     source = find_source(config.source if graphs is None else graphs, config)
@@ -73,7 +76,7 @@ def load_dataset(
     if np.isnan(values[rows["train"]]).all():
         raise InputError(f"{main.origin} has no labels to train on. Check --target and --split.")
 
-    inputs = _input_format(records, config, smiles_column, tuple(features))
+    inputs = _input_format(records, config, smiles_column, tuple(features), tuple(descriptors))
     records = fitted_records(dataclasses.replace(records, graph_columns=features), inputs)
     resolved = dataclasses.replace(
         config,
@@ -224,10 +227,13 @@ def _row_count(records: Records, level: Level) -> int:
 
 
 def _input_format(
-    records: Records, config: DataConfig, smiles_column: str | None, features: tuple[str, ...]
+    records: Records,
+    config: DataConfig,
+    smiles_column: str | None,
+    features: tuple[str, ...],
+    descriptors: tuple[str, ...],
 ) -> InputFormat:
-    descriptors: tuple[str, ...] = ()
-    if config.descriptors:
+    if config.descriptors and not descriptors:
         from gt_jax.data.molecules.descriptors import descriptor_names
 
         descriptors = descriptor_names()

@@ -60,6 +60,7 @@ def write_explanations(
         "explanations.html",
         name=name_of(model.network.config),
         members=len(model.members),
+        has_features=bool(model.network.schema.globals),
         cards=cards,
         left_out=left_out,
         most_drawn=MOST_NODES,

@@ -28,10 +28,10 @@ class Checkpoint(NamedTuple):
 
 
 class Checkpoints:
-    """Those of one member of an ensemble. `data_key` is a fingerprint of what it trains on."""
+    """Those of one member of an ensemble."""
 
-    def __init__(self, folder: Path, member: int, data_key: str) -> None:
-        self.folder, self._prefix, self._data_key = folder, f"member_{member}-step_", data_key
+    def __init__(self, folder: Path, member: int) -> None:
+        self.folder, self._prefix = folder, f"member_{member}-step_"
 
     def save(self, checkpoint: Checkpoint) -> None:
         if not is_first_host():
@@ -39,7 +39,6 @@ class Checkpoints:
         state, best, progress = checkpoint
         metadata = {
             "format_version": str(FORMAT_VERSION),
-            "data_key": self._data_key,
             "progress": json.dumps(dataclasses.asdict(progress)),
         }
         path = self.folder / f"{self._prefix}{int(state.step):09d}.safetensors"
@@ -73,10 +72,5 @@ class Checkpoints:
                 continue
             version = metadata.get("format_version", "")
             check_version(path, int(version) if version.isdigit() else None, FORMAT_VERSION)
-            if metadata["data_key"] != self._data_key:
-                raise InputError(
-                    f"The data have changed since {path} was written, so the run cannot go on. "
-                    "Restore the data, or train anew with another --out."
-                )
             return arrays, json.loads(metadata["progress"])
         return None

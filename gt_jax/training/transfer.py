@@ -1,13 +1,17 @@
 """Starts a run from the weights of a saved model."""
 
 import dataclasses
+import re
 from pathlib import Path
 
+from gt_jax.console import say
 from gt_jax.data.dataset import Dataset
 from gt_jax.data.readers.features import conform
 from gt_jax.errors import InputError
 from gt_jax.inference.saved import Variables, read_members, read_spec
 from gt_jax.inference.weights import flatten, shape_differences, unflatten
+from gt_jax.models.base import ModelConfig
+from gt_jax.settings import to_plain
 
 
 def with_features_of(init: Path, dataset: Dataset) -> Dataset:
@@ -25,6 +29,15 @@ def with_features_of(init: Path, dataset: Dataset) -> Dataset:
     return dataclasses.replace(
         dataset, graphs=graphs, inputs=dataclasses.replace(dataset.inputs, schema=schema)
     )
+
+
+def warn_of_changes(init: Path, architecture: ModelConfig) -> None:
+    """Some keys, such as the place of the norm, change what weights mean but not their shapes."""
+    before, now = to_plain(read_spec(init).architecture), to_plain(architecture)
+    harmless = re.compile(r"name|dropout|init|feature_width")
+    for key, value in before.items():
+        if value != now.get(key) and not harmless.search(key):
+            say(f"Warning: model.{key} is {now.get(key)}, but {init} was trained with {value}.")
 
 
 def transferred(init: Path, fresh: Variables, member: int) -> Variables:

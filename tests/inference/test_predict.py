@@ -31,6 +31,7 @@ def test_the_run_folder(run):
     names = {path.name for path in run.folder.iterdir() if not path.name.startswith(".")}
     assert names == {
         "config.yaml",
+        "data.json",
         "metrics.json",
         "history.jsonl",
         "model",

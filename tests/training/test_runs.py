@@ -142,11 +142,30 @@ def test_a_run_is_not_overwritten_or_resumed_with_other_settings(config, left_al
     assert (left_alone / "config.yaml").read_text() == before
 
 
-def test_a_run_does_not_resume_on_changed_data(left_alone, inputs, tmp_path):
+def test_changed_data_are_neither_resumed_nor_evaluated_as_the_runs_own(
+    left_alone, inputs, tmp_path
+):
     run, table = shutil.copytree(left_alone, tmp_path / "run"), tmp_path / "edited.csv"
     table.write_text((inputs / "clean.csv").read_text().replace("2.13", "2.31"))
+    config = (run / "config.yaml").read_text()
     with pytest.raises(gt_jax.InputError, match="data have changed"):
         gt_jax.train(out=run, data=table, resume=True, quiet=True)
+    assert (run / "config.yaml").read_text() == config
+    (run / "config.yaml").write_text(config.replace(str(inputs / "clean.csv"), str(table)))
+    with pytest.raises(gt_jax.InputError, match="data have changed"):
+        gt_jax.evaluate(run)
+    with pytest.raises(gt_jax.InputError, match="is the input itself"):
+        gt_jax.evaluate(run, table, out=table)
+
+
+def test_resume_finds_the_latest_run_and_its_settings_on_a_smaller_machine(
+    left_alone, inputs, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    stored = shutil.copytree(left_alone, tmp_path / "runs" / "clean-graphormer") / "config.yaml"
+    stored.write_text(stored.read_text().replace("devices: 2", "devices: 64"))
+    run = gt_jax.train(data=inputs / "clean.csv", model="graphormer", resume=True, quiet=True)
+    assert (run.config.training.epochs, run.config.model.width) == (EPOCHS, 8)
 
 
 def test_a_cut_checkpoint_or_a_full_disk_leaves_the_one_before_usable(
@@ -211,7 +230,9 @@ def test_nothing_compiles_after_the_first_epoch_and_patience_stops_early(
     assert len(found.history) < EPOCHS
 
 
-def test_init_starts_from_a_saved_model_with_a_new_head_and_frozen_layers(left_alone, tmp_path):
+def test_init_starts_from_a_saved_model_with_a_new_head_and_frozen_layers(
+    left_alone, tmp_path, capsys
+):
     smiles = ["C" * length + end for length in range(1, 7) for end in "ON"]
     overrides = {"training.frozen_layers": 2, "training.flag.passes": 2, "report": False}
     run = gt_jax.train(
@@ -233,5 +254,6 @@ def test_init_starts_from_a_saved_model_with_a_new_head_and_frozen_layers(left_a
             labels=range(12),
             init=left_alone,
             out=tmp_path / "b",
-            overrides={"model.layers": 3},
+            overrides={"model.layers": 3, "model.norm": "post"},
         )
+    assert "Warning: model.norm is post" in capsys.readouterr().err
