@@ -3,7 +3,7 @@
     GT_JAX_DATA=… python benchmarks/accuracy.py [ROW]... [--out FOLDER]
 
 Each run is one `gt-jax train` command. Stop it at any time; the same command goes on from there.
-The first four rows and molhiv read the SMILES of `GT_JAX_DATA/ogb/ogbg_mol*/mapping`.
+The rows of the default recipe read the SMILES of `GT_JAX_DATA/ogb/ogbg_mol*/mapping`.
 """
 
 import argparse
@@ -49,7 +49,8 @@ ROWS = {
     "zinc-graphormer": Row(
         ("graphormer-zinc-hour",), "mae", 1, 0.25, "published 0.122 after 10,000 epochs"
     ),
-    "molhiv": Row(smiles_of("hiv"), "roc_auc", 1, 0.77, "GIN 0.756, GPS 0.788"),
+    "molhiv-gps": Row(("gps-molhiv-hour",), "roc_auc", 1, 0.77, "GIN 0.756, GPS 0.788"),
+    "molhiv-default": Row(smiles_of("hiv"), "roc_auc", 1, 0.77, "the same"),
 }
 
 

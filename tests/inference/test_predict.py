@@ -151,7 +151,7 @@ def test_hidden_labels_are_said_to_be_undefined_and_still_predicted(run, tmp_pat
     [
         ({"format_version": 2}, "Upgrade gt_jax"),
         ({"architecture": {"name": "os.system"}}, "--plugin"),
-        ({"architecture": TINY | {"layers": 2}}, "do not fit its model.json"),
+        ({"architecture": TINY | {"layers": 3}}, "do not fit its model.json"),
     ],
 )
 def test_a_model_that_cannot_be_opened_says_why(run, tmp_path, change, message):
