@@ -1,5 +1,5 @@
 # GraphTrans (small) on NCI1, as in Wu et al. (2021). Published test accuracy: 81.3 ± 1.9%, with a
-# new split for each run; vary data.split_seed for that. This recipe has not been run to the end.
+# new split for each run; vary data.split_seed for that. docs/results.md has our score.
 model:
   name: graphtrans
   gnn: gcn
