@@ -11,7 +11,7 @@ from gt_jax.data.cache import fingerprint
 from gt_jax.data.config import DataConfig
 from gt_jax.data.tables.cells import shortened
 from gt_jax.graphs import Graphs, owners
-from gt_jax.schema import Schema, Targets
+from gt_jax.schema import Level, Schema, Targets
 
 SPLITS = ("train", "valid", "test")
 
@@ -88,9 +88,14 @@ class Dataset:
         return fingerprint(labels, *(np.asarray(part, "<i8") for part in parts))
 
     def training_graphs(self) -> Int[np.ndarray, "graph"]:
-        """The graphs that hold the training rows, in rising order."""
-        rows = self.splits["train"]
-        return np.unique(owners(self.graphs.n_node)[rows] if self.targets.level == "node" else rows)
+        return graphs_of(self.graphs.n_node, self.splits["train"], self.targets.level)
+
+
+def graphs_of(
+    sizes: Int[np.ndarray, "graph"], rows: Int[np.ndarray, "row"], level: Level
+) -> Int[np.ndarray, "held"]:
+    """The graphs that hold the rows of a split, in rising order."""
+    return np.unique(owners(sizes)[rows] if level == "node" else rows)
 
 
 @dataclass(frozen=True)

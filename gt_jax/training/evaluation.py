@@ -6,20 +6,11 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int, PyTree
 
+from gt_jax.data.dataset import graphs_of
 from gt_jax.data.store import Store
 from gt_jax.inference.forward import Forward
-from gt_jax.schema import Level
 from gt_jax.tasks.metrics import Scores, score
 from gt_jax.tasks.task import Task
-
-
-def _graphs_of(
-    store: Store, rows: Int[np.ndarray, "row"], level: Level
-) -> Int[np.ndarray, "graph"]:
-    """The graphs that hold the rows of a split, in rising order."""
-    if level == "node":
-        rows = np.searchsorted(store.nodes.starts, rows, side="right") - 1
-    return np.unique(rows)
 
 
 class Evaluator:
@@ -37,7 +28,8 @@ class Evaluator:
         self._forward, self._task, self._store, self._labels = forward, task, store, labels
         self.splits = {name: rows for name, rows in splits.items() if len(rows)}
         self._ids = {
-            k: _graphs_of(store, rows, task.targets.level) for k, rows in self.splits.items()
+            k: graphs_of(store.nodes.counts, rows, task.targets.level)
+            for k, rows in self.splits.items()
         }
         pieces = forward.plan.pieces(store, list(self._ids.values()), repeats) if self._ids else []
         self._pieces = dict(zip(self._ids, pieces, strict=True))
