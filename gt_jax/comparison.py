@@ -12,6 +12,7 @@ import numpy as np
 
 from gt_jax.config import Config, Options, PathLike, load_config
 from gt_jax.console import say, silenced
+from gt_jax.data.sources import local_source
 from gt_jax.errors import InputError, Interrupted, TrainingError
 from gt_jax.experiment import Run, choose_config, train
 from gt_jax.files import write_json, write_text
@@ -132,9 +133,8 @@ def _claim(folder: Path, configs: dict[str, dict[str, Any]]) -> None:
     }
     for name, config in configs.items():
         source = config["data"]["source"]
-        config["data"]["source"] = (
-            os.fspath(Path(source).resolve()) if source and Path(source).exists() else source
-        )
+        if source and (path := local_source(source)):
+            config["data"]["source"] = os.fspath(path.resolve())
         config["devices"] = config["seed"] = None
         same_data = all(other["data"] == config["data"] for other in stored.values())
         if not same_data or stored.get(name, config) != config:

@@ -56,3 +56,14 @@ def test_compare_shares_splits_writes_its_table_and_picks_up_where_it_stopped(
     assert trained == [runs[1]]
     assert run_cli(*arguments, "--epochs", 3) == 2
     assert "other settings" in capsys.readouterr().err
+
+
+def test_a_comparison_in_a_folder_named_after_its_data_can_go_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = tmp_path / "dumbbell"
+    comparison._claim(folder, {"gcn": {"data": {"source": "dumbbell"}}})
+    before = (folder / "settings.json").read_text()
+    (folder / "gcn" / "seed_0").mkdir(parents=True)
+    (folder / "gcn" / "seed_0" / "config.yaml").touch()
+    comparison._claim(folder, {"gcn": {"data": {"source": "dumbbell"}}})
+    assert (folder / "settings.json").read_text() == before

@@ -41,12 +41,10 @@ class Source(NamedTuple):
 
 
 def find_source(source: Any, config: DataConfig) -> Source:
-    """An existing path wins over the name of a data set, unless it is a folder without graphs."""
     if not isinstance(source, str | os.PathLike):
         return Source(_from_python(source), "graphs")
     text = os.fspath(source)
-    path, is_name = existing_path(text), text.lower() in map(str.lower, named.names())
-    if path and not (is_name and path.is_dir() and not readers.holds_graphs(path)):
+    if path := local_source(text):
         path = Path(os.path.abspath(path))  # noqa: PTH100  `resolve` would lose a link's suffix.
         name = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
         return Source(path, name, str(path))
@@ -57,6 +55,12 @@ def find_source(source: Any, config: DataConfig) -> Source:
     raise InputError(
         f"{text!r} is neither a file nor a named data set. {did_you_mean(text, named.names())}"
     )
+
+
+def local_source(text: str) -> Path | None:
+    """An existing path wins over the name of a data set, unless it is a folder without graphs."""
+    path, is_name = existing_path(text), text.lower() in map(str.lower, named.names())
+    return None if path and is_name and path.is_dir() and not readers.holds_graphs(path) else path
 
 
 def existing_path(text: str) -> Path | None:
